@@ -1,0 +1,67 @@
+version: "2"
+
+run:
+  timeout: 8m
+
+linters:
+  default: standard
+  enable:
+    - depguard
+    - errorlint
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point one way: down the table in docs/architecture.md.
+    depguard:
+      rules:
+        urlmatch:
+          files: ["${base-path}/urlmatch/**", "!$test"]
+          deny:
+            - { pkg: waypost/, desc: urlmatch is the lowest layer }
+            - { pkg: net/http, desc: urlmatch knows nothing of HTTP servers }
+            - { pkg: github.com/BurntSushi/toml, desc: urlmatch knows nothing of TOML }
+        rules:
+          files: ["${base-path}/rules/**", "!$test"]
+          deny:
+            - { pkg: waypost/proxy, desc: rules decides and proxy carries out }
+            - { pkg: waypost/internal/config, desc: rules is a library }
+        sources:
+          files: ["${base-path}/proxy/*/**", "!$test"]
+          deny:
+            - { pkg: waypost/proxy$, desc: the handler imports its sources }
+        proxy:
+          files: ["${base-path}/proxy/**", "!$test"]
+          deny:
+            - { pkg: waypost/internal/config, desc: proxy is a library }
+        below-the-server:
+          files:
+            - "!$test"
+            - "!${base-path}/internal/cli/**"
+            - "!${base-path}/internal/server/**"
+            - "!${base-path}/internal/admin/**"
+            - "!${base-path}/internal/certs/**"
+          deny:
+            - { pkg: waypost/internal/server, desc: only the command line starts servers }
+            - { pkg: waypost/internal/admin, desc: only the server shows the dashboard }
+            - { pkg: waypost/internal/certs, desc: only the server holds certificates }
+        below-the-command-line:
+          files: ["!$test", "!${base-path}/main.go", "!${base-path}/internal/release/**"]
+          deny:
+            - { pkg: waypost/internal/cli, desc: the command line is the top layer }
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofmt
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,43 @@
+//go:build pinned
+
+// Package pinned holds the module versions in go.mod until every package that needs them exists.
+package pinned
+
+import (
+	_ "github.com/BurntSushi/toml"
+	_ "github.com/KimMachineGun/automemlimit/memlimit"
+	_ "github.com/agnivade/levenshtein"
+	_ "github.com/andybalholm/brotli"
+	_ "github.com/caddyserver/certmagic"
+	_ "github.com/chromedp/chromedp"
+	_ "github.com/coder/websocket"
+	_ "github.com/coreos/go-systemd/v22/activation"
+	_ "github.com/dlclark/regexp2/v2"
+	_ "github.com/fsnotify/fsnotify"
+	_ "github.com/hashicorp/golang-lru/v2"
+	_ "github.com/klauspost/compress/gzip"
+	_ "github.com/libdns/cloudflare"
+	_ "github.com/miekg/dns"
+	_ "github.com/pelletier/go-toml/v2/unstable"
+	_ "github.com/pires/go-proxyproto"
+	_ "github.com/prometheus/client_golang/prometheus/promhttp"
+	_ "github.com/quic-go/quic-go/http3"
+	_ "github.com/redis/go-redis/v9"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/rs/zerolog"
+	_ "github.com/schollz/progressbar/v3"
+	_ "github.com/spf13/cobra/doc"
+	_ "github.com/tufanbarisyildirim/gonginx/parser"
+	_ "github.com/xuri/excelize/v2"
+	_ "go.uber.org/goleak"
+	_ "go.uber.org/zap"
+	_ "golang.org/x/crypto/bcrypt"
+	_ "golang.org/x/net/html"
+	_ "golang.org/x/net/idna"
+	_ "golang.org/x/sync/semaphore"
+	_ "golang.org/x/sys/unix"
+	_ "golang.org/x/term"
+	_ "golang.org/x/text/encoding/htmlindex"
+	_ "golang.org/x/time/rate"
+	_ "pgregory.net/rapid"
+)

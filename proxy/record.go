@@ -1,0 +1,34 @@
+package proxy
+
+import (
+	"net/http"
+	"net/netip"
+	"time"
+
+	"waypost/rules"
+)
+
+// Record tells what became of one request. It is reused once the observer returns.
+type Record struct {
+	Request *http.Request
+	// Scheme is as the client used it, and Client is its address; trusted proxies are believed on both.
+	Scheme string
+	Client netip.Addr
+	// ID is the request's id, as sent to the backend.
+	ID string
+	// User is the name that a guard verified.
+	User string
+	// Rule gave the answer, and is nil where nothing matched. Each map has one Rule that stands for its rows.
+	Rule *rules.Rule
+	// Row is the line of the map's row that gave the answer.
+	Row int
+	// Backend is the address of the backend that was asked.
+	Backend  string
+	Status   int
+	Location string
+	Bytes    int64
+	Start    time.Time
+	Duration time.Duration
+	// Err is the cause of an error response that Waypost made, or of an aborted one.
+	Err error
+}

@@ -1,0 +1,150 @@
+package rules
+
+// Rule matches URLs and has exactly one action: redirect, rewrite, proxy, files, cgi or respond.
+type Rule struct {
+	// Source tells where the rule was written.
+	Source Source `toml:"-"`
+
+	// Name stands for the rule in logs, metrics and the dashboard. The default is its file and line.
+	Name string `toml:"name"`
+	// From is a URL pattern, or a list of them: [scheme://][server][:port]/path[?query][#anchor].
+	From List `toml:"from"`
+	// Regex narrows the rule to decoded paths in which this RE2 expression is found.
+	Regex string `toml:"regex"`
+	// Backtrack allows look-arounds and back-references in the rule's expressions, on a slower engine with a timeout.
+	Backtrack bool `toml:"backtrack"`
+	// Methods narrows the rule to these HTTP methods. GET includes HEAD.
+	Methods List `toml:"methods"`
+	// When lists tests that must all hold.
+	When []Condition `toml:"when"`
+	// IgnoreCase makes the path, and for files the names on disk, blind to case.
+	IgnoreCase bool `toml:"ignore_case"`
+
+	// Redirect sends the client to this path or absolute URL.
+	Redirect string `toml:"redirect"`
+	// Rewrite matches again with this path, unseen by the client.
+	Rewrite string `toml:"rewrite"`
+	// Proxy passes the request to this backend, or to one of a list.
+	Proxy List `toml:"proxy"`
+	// Files serves this folder or file, given as a path or a file: URL.
+	Files string `toml:"files"`
+	// CGI runs this program, or the programs in this folder.
+	CGI string `toml:"cgi"`
+	// Respond answers with this status.
+	Respond int `toml:"respond"`
+
+	// Status is the status of a redirect. The default is 301, and 308 for methods other than GET and HEAD.
+	Status int `toml:"status"`
+	// Body is the text that respond sends.
+	Body string `toml:"body"`
+	// Page is a file that respond sends.
+	Page string `toml:"page"`
+	// Index names the default index documents of this rule, in order.
+	Index List `toml:"index"`
+	// Was is the address, or list of addresses, that the content used to have and still believes it has.
+	Was List `toml:"was"`
+	// RequestHeaders changes the request's headers.
+	RequestHeaders HeaderEdit `toml:"request_headers"`
+	// ResponseHeaders changes the response's headers.
+	ResponseHeaders HeaderEdit `toml:"response_headers"`
+	// ErrorPages names, by status, the files that replace error responses.
+	ErrorPages map[string]string `toml:"error_pages"`
+	// Backend holds the settings of a proxy rule's backends.
+	Backend Backend `toml:"backend"`
+
+	OldLinkOptions
+	DiskOptions
+	LinkOptions
+}
+
+// OldLinkOptions are the settings that rules and maps share.
+type OldLinkOptions struct {
+	// KeepQuery = false drops the query parameters that a redirect or rewrite would carry along.
+	KeepQuery *bool `toml:"keep_query"`
+	// Cache is how long clients may remember a permanent redirect. The default is "1h".
+	Cache *Duration `toml:"cache"`
+	// Near = false answers only the exact spelling.
+	Near *bool `toml:"near"`
+	// OnlyIfMissing lets a proxy, files or cgi rule go first, and fires only if that answers 404.
+	OnlyIfMissing bool `toml:"only_if_missing"`
+	// AfterRewrite lets a redirect fire on a URL that a rewrite made.
+	AfterRewrite bool `toml:"after_rewrite"`
+}
+
+// Condition is one test on a request. Named groups in its expression are captures for the rule's target.
+type Condition struct {
+	// Header names a request header. Without matches, it must be present.
+	Header string `toml:"header"`
+	// Cookie names a cookie. Without matches, it must be present.
+	Cookie string `toml:"cookie"`
+	// Matches is an RE2 expression to find in the header or cookie. A missing one reads as empty.
+	Matches string `toml:"matches"`
+	// Query is an RE2 expression to find in the raw query.
+	Query string `toml:"query"`
+	// Path is an RE2 expression to find in the decoded path.
+	Path string `toml:"path"`
+	// Client lists the networks that the client may be in.
+	Client Networks `toml:"client"`
+	// Exists names a file or folder that must exist, such as "htdocs{path}". It may use captures.
+	Exists string `toml:"exists"`
+	// Kind narrows exists to "file" or "folder".
+	Kind string `toml:"kind"`
+	// Any lists tests of which one must hold.
+	Any []Condition `toml:"any"`
+	// All lists tests that must all hold.
+	All []Condition `toml:"all"`
+	// Not turns the test around.
+	Not bool `toml:"not"`
+}
+
+// HeaderEdit changes headers: first remove, then set.
+type HeaderEdit struct {
+	// Set gives headers these values.
+	Set map[string]string `toml:"set"`
+	// Remove lists headers to drop.
+	Remove List `toml:"remove"`
+}
+
+// Map is a file of rows, each "from,to[,status]".
+type Map struct {
+	// Source tells where the map was named.
+	Source Source `toml:"-"`
+
+	// File is the CSV, TSV, xlsx or text file.
+	File string `toml:"file"`
+	// Site is the host of rows that name none. Unset means every host.
+	Site string `toml:"site"`
+	// Encoding names the file's text encoding where it is not UTF-8, such as "windows-1252".
+	Encoding string `toml:"encoding"`
+	// Status is the status of rows that give none. The default is as for a redirect rule.
+	Status int `toml:"status"`
+	// Flatten = false keeps chains of redirects as they are written.
+	Flatten *bool `toml:"flatten"`
+
+	OldLinkOptions
+}
+
+// Guard restricts who may ask for URLs, whichever rule serves them.
+type Guard struct {
+	// Source tells where the guard was written.
+	Source Source `toml:"-"`
+
+	// From is a URL pattern, or a list of them.
+	From List `toml:"from"`
+	// Regex narrows the guard to decoded paths in which this RE2 expression is found, blind to case.
+	Regex string `toml:"regex"`
+	// Allow lists the client networks that are let in. Others get 403, and an empty list lets nobody in.
+	Allow Networks `toml:"allow"`
+	// Deny lists client networks that get 403, whatever allow says.
+	Deny Networks `toml:"deny"`
+	// Users names an htpasswd file. Clients without a password from it get 401.
+	Users string `toml:"users"`
+	// Realm is the text that browsers show when they ask for the password.
+	Realm string `toml:"realm"`
+	// Rate limits each client, such as "10/s" or "600/m". Requests past it get 429.
+	Rate string `toml:"rate"`
+	// Burst is how many requests may come at once. The default is the number in rate.
+	Burst int `toml:"burst"`
+}
+
+func enabled(setting *bool) bool { return setting == nil || *setting }

@@ -1,0 +1,124 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// List is a list of strings that may also be written as one string.
+type List []string
+
+// UnmarshalTOML implements toml.Unmarshaler.
+func (l *List) UnmarshalTOML(value any) error {
+	items, ok := value.([]any)
+	if !ok {
+		items = []any{value}
+	}
+	*l = make(List, len(items))
+	for i, item := range items {
+		if (*l)[i], ok = item.(string); !ok {
+			return errors.New("write a string in quotes, or a list of them")
+		}
+	}
+	return nil
+}
+
+// Duration is a length of time, written as "500ms", "30s", "1h" or "7d", or as a number of seconds.
+type Duration time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	written := strings.ReplaceAll(string(text), " ", "")
+	if written == "off" || written == "false" {
+		written = "0"
+	}
+	scale := time.Duration(1)
+	if days, ok := strings.CutSuffix(written, "d"); ok {
+		written, scale = days+"h", 24
+	} else if _, err := strconv.ParseFloat(written, 64); err == nil {
+		written += "s"
+	}
+	length, err := time.ParseDuration(written)
+	if err != nil || length < 0 || length > math.MaxInt64/scale {
+		return errors.New(`write a length of time such as "30s", "5m", "1h" or "7d"`)
+	}
+	*d = Duration(length * scale)
+	return nil
+}
+
+// Or returns the duration, or the fallback where it is unset.
+func (d Duration) Or(fallback time.Duration) time.Duration {
+	if d == 0 {
+		return fallback
+	}
+	return time.Duration(d)
+}
+
+// Size is a number of bytes, written as a number or as "64KB", "10MB" or "1GB". A KB is 1,024 bytes.
+type Size int64
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(text []byte) error {
+	written := strings.TrimRight(strings.ToUpper(strings.ReplaceAll(string(text), " ", "")), "IB")
+	scale := 1.0
+	for power, unit := range []string{"K", "M", "G", "T"} {
+		if number, ok := strings.CutSuffix(written, unit); ok {
+			written, scale = number, math.Pow(1024, float64(power+1))
+			break
+		}
+	}
+	number, err := strconv.ParseFloat(written, 64)
+	if err != nil || !(number >= 0 && number*scale < math.MaxInt64) {
+		return errors.New(`write a size such as "64KB", "10MB" or "1GB"`)
+	}
+	*s = Size(number * scale)
+	return nil
+}
+
+// Or returns the size, or the fallback where it is unset.
+func (s Size) Or(fallback int64) int64 {
+	if s == 0 {
+		return fallback
+	}
+	return int64(s)
+}
+
+// Networks is a list of IP networks, written as "10.0.0.0/8" or as single addresses.
+type Networks []netip.Prefix
+
+// UnmarshalTOML implements toml.Unmarshaler.
+func (n *Networks) UnmarshalTOML(value any) error {
+	var written List
+	if err := written.UnmarshalTOML(value); err != nil {
+		return err
+	}
+	*n = make(Networks, len(written))
+	for i, text := range written {
+		text = strings.TrimSpace(text)
+		network, err := netip.ParsePrefix(text)
+		if address, addressErr := netip.ParseAddr(text); addressErr == nil {
+			network, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil {
+			return fmt.Errorf(`%q is not a network: write one such as "192.0.2.0/24", or one address`, text)
+		}
+		(*n)[i] = network.Masked()
+	}
+	return nil
+}
+
+// Contains reports whether the address is in one of the networks.
+func (n Networks) Contains(address netip.Addr) bool {
+	address = address.Unmap().WithZone("")
+	for _, network := range n {
+		if network.Contains(address) {
+			return true
+		}
+	}
+	return false
+}
