@@ -2,16 +2,30 @@ package rules
 
 // DiskOptions are the settings of files and cgi rules.
 type DiskOptions struct {
-	// Listing lists folders that have no index document.
+	// Listing lists folders that have no index document. The default is false, which answers them with 404.
 	Listing bool `toml:"listing"`
-	// Fallback is the URL to rewrite to, once, when nothing is there.
+	// Fallback is the URL to rewrite to, once, when nothing is there. The default is to answer 404.
 	Fallback string `toml:"fallback"`
-	// Scripts runs files by extension: "exec", an interpreter's path, "fastcgi://HOST:PORT", a FastCGI unix socket, or "static".
+	// Scripts runs files by extension: "exec", an interpreter's path, "fastcgi://HOST:PORT",
+	// "fastcgi+unix:///PATH" for a FastCGI socket, or "static" to serve the source as data.
+	// The default is that a files rule runs nothing.
 	Scripts map[string]string `toml:"scripts"`
-	// ScriptRoot is the folder as a FastCGI server elsewhere sees it.
+	// ScriptRoot is the folder as a FastCGI server elsewhere sees it. The default is the folder's own path.
 	ScriptRoot string `toml:"script_root"`
-	// Env adds variables for programs and scripts.
+	// ScriptTimeout is how long a program or script may stay silent. The default is "60s".
+	ScriptTimeout Duration `toml:"script_timeout"`
+	// Env adds variables for programs and scripts. The default is the CGI variables, PATH and TZ alone.
 	Env map[string]string `toml:"env"`
-	// Types gives media types by extension.
+	// PassAuthorization gives programs and scripts the Authorization header. The default is false.
+	PassAuthorization bool `toml:"pass_authorization"`
+	// Types gives media types by extension; "*" stands for every unknown one.
+	// The default is a built-in table, and application/octet-stream for the rest.
 	Types map[string]string `toml:"types"`
+	// Htaccess = false serves what .htaccess files close. The default is true, which keeps it closed.
+	Htaccess *bool `toml:"htaccess"`
+	// FollowSymlinks lists folders outside the rule's own that symbolic links may lead into. The default is none.
+	FollowSymlinks List `toml:"follow_symlinks"`
+	// Show lists names to serve although they are dotfiles or server-side sources, such as ".vimrc" or "*.py".
+	// The default is ".well-known" alone.
+	Show List `toml:"show"`
 }
