@@ -1,0 +1,138 @@
+// Package sheet streams the rows of tables as people save them: text split by commas, semicolons, tabs or white
+// space, and xlsx workbooks. It leaves out empty rows and # comments, and trims every cell.
+package sheet
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+)
+
+// Separator is what stands between the cells of a row.
+type Separator byte
+
+// The separators. Cells of a workbook have none.
+const (
+	Workbook  Separator = 0
+	Comma     Separator = ','
+	Semicolon Separator = ';'
+	Tab       Separator = '\t'
+	Space     Separator = ' '
+)
+
+// Options say how to read a file.
+type Options struct {
+	// Encoding names the encoding of text that is neither UTF-8 nor marked with a byte-order mark.
+	Encoding string
+	// MaxSize limits the size of the file in bytes, and of a workbook once it is unpacked. Zero sets no limit.
+	MaxSize int64
+}
+
+// Row is one row of a table. It is valid until the next row is read.
+type Row struct {
+	// Sheet names the worksheet, and is empty for text.
+	Sheet string
+	// Line is where the row starts, counted from 1.
+	Line      int
+	Cells     [][]byte
+	Separator Separator
+
+	links *hyperlinks
+}
+
+// Cell returns a cell, or nothing where the row has no such column.
+func (r *Row) Cell(column int) []byte {
+	if column < 0 || column >= len(r.Cells) {
+		return nil
+	}
+	return r.Cells[column]
+}
+
+// Clone returns a copy that stays valid.
+func (r *Row) Clone() *Row {
+	clone := *r
+	clone.Cells = make([][]byte, len(r.Cells))
+	for i, cell := range r.Cells {
+		clone.Cells[i] = bytes.Clone(cell)
+	}
+	return &clone
+}
+
+// Error is a fault in a file, or in one of its lines.
+type Error struct {
+	// Line is 0 for a fault of the whole file.
+	Line    int
+	Message string
+	// Hint says what to do about it.
+	Hint string
+}
+
+// Error returns the message and the hint, without the line.
+func (e *Error) Error() string {
+	if e.Hint == "" {
+		return e.Message
+	}
+	return e.Message + "; " + e.Hint
+}
+
+// Rows yields a row or an error at a time. After an error in one line it goes on with the next.
+type Rows = iter.Seq2[*Row, *Error]
+
+const (
+	bufferSize = 64 << 10
+	zipMagic   = "PK\x03\x04"
+	oleMagic   = "\xd0\xcf\x11\xe0"
+)
+
+// File reads the file at path.
+func File(path string, options Options) Rows {
+	return func(yield func(*Row, *Error) bool) {
+		file, err := os.Open(path)
+		if err != nil {
+			yield(nil, unreadable(err))
+			return
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && options.MaxSize > 0 && info.Size() > options.MaxSize {
+			yield(nil, &Error{
+				Message: fmt.Sprintf("the file has %d bytes, and the limit is %d", info.Size(), options.MaxSize),
+				Hint:    "split it into several files",
+			})
+			return
+		}
+		Read(file, options)(yield)
+	}
+}
+
+// Read reads a table from a stream. Its content tells the format.
+func Read(from io.Reader, options Options) Rows {
+	return func(yield func(*Row, *Error) bool) {
+		buffered := bufio.NewReaderSize(from, bufferSize)
+		magic, err := buffered.Peek(len(zipMagic))
+		switch {
+		case err != nil && !errors.Is(err, io.EOF):
+			yield(nil, unreadable(err))
+		case string(magic) == zipMagic:
+			readWorkbook(buffered, options.MaxSize, yield)
+		case string(magic) == oleMagic:
+			yield(nil, &Error{
+				Message: "the file is an old .xls workbook, or has a password",
+				Hint:    "save it as .xlsx or CSV, without a password",
+			})
+		default:
+			readText(buffered, options.Encoding, yield)
+		}
+	}
+}
+
+func unreadable(err error) *Error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathError.Err
+	}
+	return &Error{Message: "cannot read the file: " + err.Error()}
+}

@@ -1,0 +1,219 @@
+package mapfile
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+
+	"waypost/internal/sheet"
+)
+
+const headerHint = `name the columns "from", "to" and "status" in a header row, and start a remark with #`
+
+// columns tells where a table keeps its values. A column that it lacks is -1.
+type columns struct {
+	from, to, status int
+	// header is nil if the table has none.
+	header *sheet.Row
+	// named is the number of columns up to the last one that has a meaning.
+	named int
+	// width is the number of cells that rows have, empty ones at the end included.
+	width int
+	// unknown means that the header was not understood, so that no row can be.
+	unknown bool
+}
+
+// The names of each column, best first. They are matched in lower case, with everything but letters left out.
+const (
+	verb = `(?:redirect(?:s|ed|ion)?)?`
+	noun = `(?:url|uri|path|link|page|address|location|slug)`
+)
+
+var (
+	fromNames = names(
+		verb+`(?:from|old|source|src|origin|original|legacy)`+noun+`+s?|`+noun+`(?:from|old|source)|`+verb+`from`,
+		`old|source|src|origin|original|legacy`,
+		`(?:previous|current|existing|request|requested|before)`+noun+`*s?`,
+		noun)
+	toNames = names(
+		verb+`(?:to|new|target|destination|dest)`+noun+`+s?|`+noun+`(?:to|new|target)|`+verb+`to`,
+		verb+`(?:new|target|destination|dest)`,
+		`(?:redirect(?:s|ed|ion)?|final|after)`+noun+`*s?`)
+	statusNames = names(`(?:http|redirect|response)?(?:status|statuscode|code)`, `.*(?:status|code).*|`+verb+`type|http`)
+
+	notOfName = regexp.MustCompile(`\(.*\)|\PL`)
+)
+
+func names(patterns ...string) (compiled []*regexp.Regexp) {
+	for _, pattern := range patterns {
+		compiled = append(compiled, regexp.MustCompile(`^(?:`+pattern+`)$`))
+	}
+	return compiled
+}
+
+func plainName(cell []byte) string {
+	return notOfName.ReplaceAllString(strings.ToLower(string(cell)), "")
+}
+
+// matching returns the columns whose heading is one of the names.
+func matching(headings []string, name *regexp.Regexp) (found []int) {
+	for column, heading := range headings {
+		if name.MatchString(heading) {
+			found = append(found, column)
+		}
+	}
+	return found
+}
+
+// bestNamed returns the columns that have the best of the names that occur.
+func bestNamed(headings []string, names []*regexp.Regexp) []int {
+	for _, name := range names {
+		if found := matching(headings, name); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// headings returns the plain names in a row. Where spaces split the cells, "Old" and "URL" are joined again.
+func headings(row *sheet.Row) (names []string) {
+	for _, cell := range row.Cells {
+		name := plainName(cell)
+		if bytes.HasPrefix(cell, []byte("/")) || bytes.Contains(cell, []byte("://")) {
+			return nil
+		}
+		if last := len(names) - 1; row.Separator == sheet.Space && last >= 0 && isKnownName(names[last]+name, 1) {
+			names[last] += name
+			continue
+		}
+		names = append(names, name)
+	}
+	// Words in a sentence, such as "moved from old to new", name no columns.
+	if row.Separator == sheet.Space && !isKnownName(names[0], len(fromNames)) {
+		return nil
+	}
+	return names
+}
+
+// isKnownName reports whether a name is among the best few of any column.
+func isKnownName(name string, best int) bool {
+	for _, names := range [][]*regexp.Regexp{fromNames, toNames, statusNames} {
+		if bestNamed([]string{name}, names[:min(best, len(names))]) != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// findHeader returns the columns that the first header among the rows names, and that row's index.
+func (r *reader) findHeader(rows []*sheet.Row) (*columns, int) {
+	for at, row := range rows {
+		names := headings(row)
+		from, to := bestNamed(names, fromNames), bestNamed(names, toNames)
+		if from == nil || to == nil && !namesOnlyGonePages(names) || isHeader(rows[at+1:]) {
+			continue
+		}
+		for _, same := range [][]int{from, to} {
+			if len(same) > 1 {
+				r.fault(row, "rename the one that should be ignored", "columns %d and %d have names that mean the same", same[0]+1, same[1]+1)
+				return &columns{unknown: true}, at
+			}
+		}
+		c := &columns{from: from[0], to: -1, status: statusColumn(names, rows[at+1:]), header: row, named: len(names)}
+		if to != nil {
+			c.to = to[0]
+		}
+		for c.named > 0 && len(row.Cell(c.named-1)) == 0 {
+			c.named--
+		}
+		c.width = max(len(names), narrowest(rows[at+1:]))
+		return c, at
+	}
+	return nil, 0
+}
+
+// isHeader reports whether the first of the rows is a header, which makes the row above it a row of group names.
+func isHeader(rows []*sheet.Row) bool {
+	if len(rows) == 0 {
+		return false
+	}
+	names := headings(rows[0])
+	return bestNamed(names, fromNames) != nil && bestNamed(names, toNames) != nil
+}
+
+// namesOnlyGonePages reports whether a header is just "from" or "from,status".
+func namesOnlyGonePages(names []string) bool {
+	return len(bestNamed(names, fromNames[:1]))+len(matching(names, statusNames[0])) == len(names)
+}
+
+// statusColumn chooses by content, because exports have a "code" beside a "status" such as "active", and a "type"
+// may be anything.
+func statusColumn(headings []string, rows []*sheet.Row) int {
+	for _, name := range statusNames {
+		for _, column := range matching(headings, name) {
+			if slices.ContainsFunc(rows, func(row *sheet.Row) bool { return parseStatus(row.Cell(column)) >= 300 }) {
+				return column
+			}
+		}
+	}
+	if found := matching(headings, statusNames[0]); found != nil {
+		return found[0]
+	}
+	return -1
+}
+
+func narrowest(rows []*sheet.Row) (width int) {
+	for i, row := range rows {
+		if i == 0 || len(row.Cells) < width {
+			width = len(row.Cells)
+		}
+	}
+	return width
+}
+
+// unnamedColumns returns the columns of a table that has no header and starts with this row.
+func unnamedColumns(first *sheet.Row) *columns {
+	from := firstFilled(first)
+	return &columns{from: from, to: from + 1, status: from + 2, named: from + 3}
+}
+
+func firstFilled(row *sheet.Row) int {
+	return slices.IndexFunc(row.Cells, isFilled)
+}
+
+func isFilled(cell []byte) bool { return len(cell) > 0 }
+
+func startsWithURL(row *sheet.Row) bool { return sheet.LooksLikeURL(row.URL(firstFilled(row))) }
+
+// isRedirect reports whether a row starts with a URL, and has a second one or a status.
+func isRedirect(row *sheet.Row) bool {
+	return startsWithURL(row) && slices.ContainsFunc(row.Cells[firstFilled(row)+1:], func(cell []byte) bool {
+		return sheet.LooksLikeURL(cell) || parseStatus(cell) != 0
+	})
+}
+
+// withoutRemarks drops the title above a table that has no header, and all rows of a worksheet of notes.
+func withoutRemarks(rows []*sheet.Row) []*sheet.Row {
+	if rows[0].Separator == sheet.Workbook && !slices.ContainsFunc(rows, hasPath) {
+		return nil
+	}
+	for len(rows) > 0 && !startsWithURL(rows[0]) && !slices.ContainsFunc(rows[0].Cells[firstFilled(rows[0])+1:], isFilled) {
+		rows = rows[1:]
+	}
+	return rows
+}
+
+// hasPath reports whether a row could belong to a map: notes may cite a URL, but hold neither a pair nor a bare path.
+func hasPath(row *sheet.Row) bool {
+	urls := 0
+	for column, cell := range row.Cells {
+		if bytes.HasPrefix(cell, []byte("/")) {
+			return true
+		}
+		if sheet.LooksLikeURL(row.URL(column)) {
+			urls++
+		}
+	}
+	return urls > 1 || isRedirect(row)
+}

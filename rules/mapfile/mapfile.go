@@ -1,0 +1,139 @@
+// Package mapfile reads the rows of a redirect map from a spreadsheet or a text file. It finds the header, or else
+// takes the columns as from, to and status. What the URLs mean is left to its caller.
+package mapfile
+
+import (
+	"fmt"
+
+	"waypost/internal/sheet"
+)
+
+// Row is one redirect. From and To are trimmed but otherwise as written, and are valid only during the call.
+type Row struct {
+	// Sheet names the worksheet that Line counts in, and is empty for text.
+	Sheet string
+	Line  int
+	// From is never empty. To may be, since a status such as 410 needs no target.
+	From, To []byte
+	// Status is 0 if the row gives none.
+	Status int
+}
+
+// Options say how to read a file.
+type Options struct {
+	// Encoding names the encoding of text that is not UTF-8, such as "windows-1252".
+	Encoding string
+	// MaxSize limits the size of the file in bytes, and of a workbook once it is unpacked. Zero sets no limit.
+	MaxSize int64
+}
+
+// Fault is something wrong with a line, or with the whole file if Line is 0.
+type Fault struct {
+	Line          int
+	Message, Hint string
+}
+
+const (
+	maxFaults = 100
+	// headRows is how many rows of each sheet are held back to find its columns.
+	headRows = 50
+)
+
+// Read calls row for each sound row of the file, in order. It returns the first 100 faults, and then a count of the rest.
+func Read(path string, options Options, row func(Row)) []Fault {
+	r := reader{emit: row}
+	for next, err := range sheet.File(path, sheet.Options(options)) {
+		if err != nil {
+			r.record(Fault(*err))
+		} else {
+			r.add(next)
+		}
+	}
+	r.endSheet()
+	if !r.foundTable && r.firstRemark != nil && r.faultCount == 0 {
+		r.fault(r.firstRemark, headerHint, "found neither a header nor a row of URLs")
+	}
+	if r.faultCount > maxFaults {
+		r.faults = append(r.faults, Fault{Message: fmt.Sprintf("%d more rows have faults", r.faultCount-maxFaults)})
+	}
+	return r.faults
+}
+
+type reader struct {
+	emit       func(Row)
+	faults     []Fault
+	faultCount int
+
+	// sheet is being read. Its first rows wait in head until its columns are known.
+	sheet   string
+	head    []*sheet.Row
+	columns *columns
+
+	foundTable  bool
+	firstRemark *sheet.Row
+}
+
+func (r *reader) add(row *sheet.Row) {
+	if row.Sheet != r.sheet {
+		r.endSheet()
+		r.sheet, r.columns = row.Sheet, nil
+	}
+	if r.columns != nil {
+		r.readRow(row, r.columns)
+	} else if r.head = append(r.head, row.Clone()); len(r.head) == headRows {
+		r.readHead()
+	}
+}
+
+func (r *reader) endSheet() {
+	if len(r.head) > 0 {
+		r.readHead()
+	}
+}
+
+// readHead settles the columns, unless the rows so far are only remarks, such as a title or a sheet of notes.
+func (r *reader) readHead() {
+	head := r.head
+	r.head = nil
+	if header, at := r.findHeader(head); header != nil {
+		r.columns = header
+		// Files that were joined can have rows above a header.
+		for _, row := range head[:at] {
+			if isRedirect(row) {
+				r.readRow(row, unnamedColumns(row))
+			}
+		}
+		head = head[at+1:]
+	} else {
+		if r.firstRemark == nil {
+			r.firstRemark = head[0]
+		}
+		if head = withoutRemarks(head); len(head) == 0 {
+			return
+		}
+		if !startsWithURL(head[0]) {
+			r.fault(head[0], headerHint, "%s is neither a known header nor a row that starts with a URL", quoteRow(head[0]))
+			r.columns = &columns{unknown: true}
+			return
+		}
+		r.columns = unnamedColumns(head[0])
+	}
+	r.foundTable = true
+	for _, row := range head {
+		r.readRow(row, r.columns)
+	}
+}
+
+func (r *reader) fault(row *sheet.Row, hint, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if row.Sheet != "" {
+		message = fmt.Sprintf("sheet %q: %s", row.Sheet, message)
+	}
+	r.record(Fault{row.Line, message, hint})
+}
+
+func (r *reader) record(fault Fault) {
+	if r.faultCount++; r.faultCount <= maxFaults {
+		r.faults = append(r.faults, fault)
+	}
+}
