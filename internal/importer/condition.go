@@ -1,0 +1,86 @@
+package importer
+
+import (
+	"reflect"
+	"slices"
+
+	"waypost/rules"
+)
+
+// Constant returns the test that always or never holds. All, Any and Not fold it away.
+func Constant(holds bool) rules.Condition { return rules.Condition{Not: !holds} }
+
+// Always reports whether the test holds for every request.
+func Always(test rules.Condition) bool { return reflect.ValueOf(test).IsZero() }
+
+// Never reports whether the test holds for no request.
+func Never(test rules.Condition) bool { return Always(Not(test)) }
+
+// Not turns a test around.
+func Not(test rules.Condition) rules.Condition {
+	test.Not = !test.Not
+	return test
+}
+
+// All returns the test that holds when each of these does.
+func All(tests ...rules.Condition) rules.Condition {
+	var kept []rules.Condition
+	for _, test := range tests {
+		for _, part := range When(test) {
+			if Never(part) || contains(kept, Not(part)) {
+				return Constant(false)
+			}
+			if !contains(kept, part) {
+				kept = append(kept, part)
+			}
+		}
+	}
+	if len(kept) == 1 {
+		return kept[0]
+	}
+	return rules.Condition{All: kept}
+}
+
+// Any returns the test that holds when one of these does.
+func Any(tests ...rules.Condition) rules.Condition {
+	none := All(negated(tests)...)
+	if none.All == nil || none.Not {
+		return Not(none)
+	}
+	return rules.Condition{Any: negated(none.All)}
+}
+
+// When spells a test as the list that a rule's when takes.
+func When(test rules.Condition) []rules.Condition {
+	switch {
+	case Always(test):
+		return nil
+	case test.All != nil && !test.Not:
+		return test.All
+	case test.Any != nil && test.Not:
+		return negated(test.Any)
+	}
+	return []rules.Condition{test}
+}
+
+// MapTests returns a copy of the tests in which change has seen each one, however deep.
+func MapTests(tests []rules.Condition, change func(*rules.Condition)) []rules.Condition {
+	tests = slices.Clone(tests)
+	for i := range tests {
+		tests[i].All, tests[i].Any = MapTests(tests[i].All, change), MapTests(tests[i].Any, change)
+		change(&tests[i])
+	}
+	return tests
+}
+
+func negated(tests []rules.Condition) []rules.Condition {
+	turned := make([]rules.Condition, len(tests))
+	for i, test := range tests {
+		turned[i] = Not(test)
+	}
+	return turned
+}
+
+func contains(tests []rules.Condition, test rules.Condition) bool {
+	return slices.ContainsFunc(tests, func(other rules.Condition) bool { return reflect.DeepEqual(other, test) })
+}

@@ -1,0 +1,258 @@
+package importer
+
+import (
+	"slices"
+	"strings"
+
+	"waypost/rules"
+)
+
+// The source takes the first rule that matches, and Waypost the most specific. They agree if no rule has a from that
+// is tried before that of an earlier rule which can match the same URL. So each rule gets the narrowest from that the
+// earlier ones allow, and keeps its regex where that from is wider than it needs.
+
+// longList is the number of plain redirects from which they go into a map file.
+const longList = 100
+
+// placed is a rule with its place in Waypost's order.
+type placed struct {
+	Rule
+	reach *Reach
+	spots []spot
+	// folder holds the spots, in lower case.
+	folder string
+	// form is set while the spots say all that the regex does.
+	form *plainForm
+	// blind is set where the spots ignore case.
+	blind bool
+	// lent lists the spots of later mounts that the rule must be tried before.
+	lent []spot
+	// unreached says why the rule is left out.
+	unreached string
+	// crowded is set where another rule has one of the same spots.
+	crowded bool
+}
+
+// list is the first-match list of one site.
+type list struct {
+	// byFolder holds the rules so far under their folders.
+	byFolder map[string][]*placed
+	rewrites bool
+	long     bool
+}
+
+func arrange(all []Rule) []*placed {
+	l := list{byFolder: map[string][]*placed{}}
+	arranged, plainRedirects := make([]*placed, len(all)), 0
+	for i, rule := range all {
+		arranged[i] = newPlaced(rule)
+		l.rewrites = l.rewrites || rule.Rewrite != "" || rule.Fallback != ""
+		if arranged[i].fitsRow() {
+			plainRedirects++
+		}
+	}
+	l.long = plainRedirects >= longList
+	for _, p := range arranged {
+		if p.From == nil {
+			l.place(p)
+		}
+	}
+	return arranged
+}
+
+func newPlaced(rule Rule) *placed {
+	p := &placed{Rule: rule, blind: rule.IgnoreCase}
+	regex := rule.Regex
+	if rule.Mount != "" {
+		p.spots, regex = []spot{spot(Escape(rule.Mount))}, Exact(rule.Mount)
+		if folder, ok := strings.CutSuffix(rule.Mount, "/*"); ok {
+			regex = Prefix(folder)
+		}
+	}
+	if rule.IgnoreCase {
+		regex = "(?i)" + regex
+	}
+	p.reach = NewReach(regex)
+	p.folder = p.reach.lowerFolder
+	if rule.Mount == "" && rule.From == nil {
+		if p.form = plain(&rule); p.form != nil {
+			p.spots, p.blind = slices.Clone(p.form.spots), p.blind || p.form.blind
+		}
+	}
+	return p
+}
+
+func (l *list) place(p *placed) {
+	if p.reach.Empty() || slices.ContainsFunc(p.Except, p.reach.Within) {
+		p.unreached = "no path that it applies to matches its pattern"
+		return
+	}
+	if p.form != nil && !every(p.form.extra, func(path string) bool { return l.taker(p, NewReach(Exact(path))) != nil }) {
+		p.form = nil
+	}
+	if taker := l.taker(p, p.reach); taker != nil {
+		p.unreached = taker.Source.String() + " comes first"
+		return
+	}
+	if p.form == nil && p.Mount == "" {
+		p.moveTo(p.reach.folder)
+	}
+	rivals := l.rivals(p, p.reach)
+	blockers := p.blockers(rivals)
+	switch {
+	case len(blockers) == 0:
+	case p.Mount != "":
+		p.stepOver(blockers)
+	case l.long && p.fitsRow() && every(blockers, (*placed).testable):
+		p.exclude(blockers)
+	default:
+		p.widen(rivals)
+	}
+	for _, earlier := range l.near(p.reach) {
+		if slices.ContainsFunc(p.spots, earlier.has) {
+			earlier.crowded, p.crowded = true, true
+			earlier.yield()
+		}
+	}
+	l.byFolder[p.folder] = append(l.byFolder[p.folder], p)
+}
+
+// near returns the earlier rules that are not tried first by depth alone.
+func (l *list) near(reach *Reach) []*placed {
+	var folders []string
+	for _, path := range slices.Concat(reach.paths, reach.leads) {
+		for folder := strings.ToLower(strings.TrimSuffix(path, "/")) + "/"; folder != "" && !slices.Contains(folders, folder); folder = parent(folder) {
+			folders = append(folders, folder)
+		}
+	}
+	var found []*placed
+	for _, folder := range folders {
+		found = append(found, l.byFolder[folder]...)
+	}
+	return found
+}
+
+func (l *list) rivals(p *placed, reach *Reach) []*placed {
+	return slices.DeleteFunc(l.near(reach), func(earlier *placed) bool {
+		return slices.ContainsFunc(earlier.Except, p.reach.Within) || !earlier.reach.Overlaps(reach)
+	})
+}
+
+// taker returns an earlier rule that answers every request for these paths, so that p never sees them.
+func (l *list) taker(p *placed, reach *Reach) *placed {
+	seesRewritten := l.rewrites && (p.Redirect == "" || p.AfterRewrite)
+	for _, earlier := range l.rivals(p, reach) {
+		skipped := earlier.Rewrite != "" || earlier.Redirect != "" && !earlier.AfterRewrite || p.serves() && !earlier.serves()
+		if !earlier.conditional() && !earlier.OnlyIfMissing && (!skipped || !seesRewritten) && earlier.reach.Covers(reach) {
+			return earlier
+		}
+	}
+	return nil
+}
+
+func (p *placed) serves() bool { return p.Files != "" || p.CGI != "" || len(p.Proxy) > 0 }
+
+func (p *placed) conditional() bool {
+	return len(p.When) > 0 || len(p.Methods) > 0 || p.Mount != "" && p.Regex != ""
+}
+
+func (p *placed) has(s spot) bool {
+	return slices.ContainsFunc(p.spots, s.same) || slices.Contains(p.lent, s)
+}
+
+// blockers returns the rivals that p would overtake from its present spots.
+func (p *placed) blockers(rivals []*placed) []*placed {
+	return slices.DeleteFunc(slices.Clone(rivals), func(earlier *placed) bool {
+		return every(p.spots, func(mine spot) bool {
+			if earlier.has(mine) && (earlier.blind == p.blind || mine == "/*") {
+				return true
+			}
+			return every(earlier.spots, func(theirs spot) bool {
+				return theirs.before(mine) || theirs.exact() && !strings.EqualFold(string(theirs), string(mine))
+			})
+		})
+	})
+}
+
+// widen moves p up until it overtakes nobody. The root's "/*" always does.
+func (p *placed) widen(rivals []*placed) {
+	for folder := p.reach.folder; folder != ""; folder = parent(folder) {
+		if p.moveTo(folder); len(p.blockers(rivals)) == 0 {
+			return
+		}
+	}
+}
+
+func (p *placed) moveTo(folder string) {
+	p.form, p.blind = nil, p.IgnoreCase
+	p.spots, p.folder = []spot{spot(escapePath(folder) + "*")}, strings.ToLower(folder)
+}
+
+// stepOver deals with the blockers of a mount, which cannot move: they are tried at its spot too.
+func (p *placed) stepOver(blockers []*placed) {
+	for _, earlier := range blockers {
+		if earlier.Mount != "" {
+			p.exclude([]*placed{earlier})
+			continue
+		}
+		earlier.form, earlier.lent = nil, append(earlier.lent, p.spots[0])
+	}
+}
+
+// testable reports whether the rule's conditions mean the same in another rule, and in a map.
+func (p *placed) testable() bool {
+	return len(p.Methods) == 0 && !backtracks(&p.Rule.Rule) && !groupUse.MatchString(strings.Join(templates(&p.Rule.Rule)[1:], ""))
+}
+
+// exclude keeps p where it is, but for the requests that the blockers take.
+func (p *placed) exclude(blockers []*placed) {
+	for _, earlier := range blockers {
+		takes := All(MapTests(earlier.When, dropNames)...)
+		if earlier.Regex != "" && (earlier.Mount != "" || !earlier.reach.Covers(p.reach)) {
+			takes = All(rules.Condition{Path: NameGroups(earlier.Regex, nil)}, takes)
+		}
+		if !Always(takes) {
+			p.When = When(All(All(p.When...), Not(takes)))
+		}
+	}
+}
+
+func dropNames(test *rules.Condition) {
+	test.Path, test.Query, test.Matches = NameGroups(test.Path, nil), NameGroups(test.Query, nil), NameGroups(test.Matches, nil)
+}
+
+// yield gives the rule a condition, since on one spot the rule without any is tried last.
+func (p *placed) yield() {
+	if p.conditional() {
+		return
+	}
+	if p.form = nil; p.Regex == "" {
+		p.Regex = "^/"
+	}
+}
+
+// settled returns the rule as it is written.
+func (p *placed) settled() rules.Rule {
+	rule := p.Rule.Rule
+	if p.form != nil {
+		rule = p.form.respell(rule)
+	}
+	if rule.From == nil {
+		for _, s := range slices.Concat(p.spots, p.lent) {
+			rule.From = append(rule.From, string(s))
+		}
+	}
+	if rule.Near == nil && (rule.Redirect != "" || rule.Respond != 0) && slices.ContainsFunc(rule.From, func(from string) bool { return spot(from).exact() }) {
+		rule.Near = new(false)
+	}
+	rule.Backtrack = backtracks(&rule)
+	return rule
+}
+
+func backtracks(rule *rules.Rule) bool {
+	found := Backtracks(rule.Regex)
+	MapTests(rule.When, func(test *rules.Condition) {
+		found = found || Backtracks(test.Path) || Backtracks(test.Query) || Backtracks(test.Matches)
+	})
+	return found
+}

@@ -1,0 +1,213 @@
+package importer
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"waypost/rules"
+)
+
+// A spot is the path of a from: "/a", "/a/{part1}.html" or "/a/*", escaped.
+type spot string
+
+func (s spot) exact() bool { return !strings.ContainsAny(string(s), "{*") }
+
+// kinds ranks each segment as matching does: the lower digit is tried first.
+func (s spot) kinds() string {
+	var kinds []byte
+	for part := range strings.SplitSeq(string(s), "/") {
+		switch {
+		case part == "*":
+			kinds = append(kinds, '3')
+		case !strings.Contains(part, "{"):
+			kinds = append(kinds, '0')
+		case part[0] == '{' && part[len(part)-1] == '}':
+			kinds = append(kinds, '2')
+		default:
+			kinds = append(kinds, '1')
+		}
+	}
+	return string(kinds)
+}
+
+// before reports whether s is sure to be tried before the other, for a path that both match.
+func (s spot) before(other spot) bool {
+	if s.exact() || other.exact() {
+		return !other.exact()
+	}
+	mine, theirs := s.kinds(), other.kinds()
+	if i := strings.IndexByte(mine, '1'); i >= 0 && strings.HasPrefix(theirs, mine[:i+1]) {
+		return false // two partly literal segments have no order that we can count on
+	}
+	return mine < theirs
+}
+
+// same reports whether the two differ at most in the names of their captures.
+func (s spot) same(other spot) bool {
+	return s == other || !s.exact() && partName.ReplaceAllString(string(s), "{}") == partName.ReplaceAllString(string(other), "{}")
+}
+
+var (
+	partName     = regexp.MustCompile(`\{part\d\}`)
+	groupUse     = regexp.MustCompile(`\{(\d+)(\|[^}]*)?\}`)
+	usedSegment  = regexp.MustCompile(enter + `([1-9])` + segment + leave)
+	usedRest     = regexp.MustCompile(`(/` + enter + `[1-9][` + rest + more + `]|` + enter + `[1-9]/` + rest + `)` + leave + end + `?$`)
+	unusedRest   = regexp.MustCompile(`/(` + rest + end + `?|` + more + end + `?|)$`)
+	twoInSegment = regexp.MustCompile(`\}[^/]*\{`)
+	abnormal     = regexp.MustCompile(`/\.\.?[/` + end + `]|//`)
+	blindLetter  = regexp.MustCompile(blind + `.`)
+	literalRun   = regexp.MustCompile(enter + `.|[^\x01-\x0e]+`)
+)
+
+// plainForm is a from without a regex that means the same as one with it.
+type plainForm struct {
+	spots []spot
+	blind bool
+	// extra lists the paths that the spots take and the regex does not. An earlier rule must answer them.
+	extra []string
+	// captures respells the rule's targets for these spots.
+	captures []string
+}
+
+// plain returns the plain form of a rule's regex, or nil.
+func plain(rule *Rule) *plainForm {
+	const mostSpots = 8
+	uses := strings.Join(templates(&rule.Rule), "\n")
+	var used []int
+	for _, use := range groupUse.FindAllStringSubmatch(uses, -1) {
+		number, _ := strconv.Atoi(use[1])
+		used = append(used, number)
+	}
+	if strings.Contains(rule.Regex, "(?P<") || slices.Contains(used, 0) {
+		return nil
+	}
+	form, cased := &plainForm{}, false
+	var bare []string // the outlines that lack a group which the rule uses
+	for _, outline := range outlines(rule.Regex, used) {
+		form.blind = form.blind || strings.Contains(outline, blind)
+		cased = cased || strings.ContainsFunc(blindLetter.ReplaceAllString(outline, ""), func(r rune) bool { return unicode.SimpleFold(r) != r })
+		outline, anchored := strings.CutPrefix(strings.ReplaceAll(outline, blind, ""), begin)
+		switch {
+		case !anchored && (outline == "" || outline == rest):
+			outline = "/"
+		case !anchored:
+			return nil
+		case abnormal.MatchString(outline):
+			continue
+		}
+		if !every(used, func(number int) bool { return strings.Contains(outline, enter+strconv.Itoa(number)) }) {
+			bare = append(bare, outline)
+		} else if !form.add(outline, uses) {
+			return nil
+		}
+	}
+	if !form.absorb(bare, len(used) > 0) || form.blind && cased || len(form.spots) == 0 || len(form.spots) > mostSpots {
+		return nil
+	}
+	return form
+}
+
+// add takes one outline into the form, or reports that no from can say it.
+func (f *plainForm) add(outline, uses string) bool {
+	path, exact := strings.CutSuffix(outline, end)
+	tail := usedRest.FindString(outline)
+	if tail != "" && !f.star(tail, uses) {
+		return false
+	}
+	if tail == "" {
+		tail = unusedRest.FindString(outline)
+	}
+	if tail != "" {
+		path = strings.TrimSuffix(outline, tail)
+		if strings.ContainsAny(path, wild) {
+			return false
+		}
+		if path != "" {
+			f.extra = append(f.extra, path)
+		}
+		if strings.Contains(tail, more) {
+			f.extra = append(f.extra, path+"/")
+		}
+	}
+	path = literalRun.ReplaceAllStringFunc(path, func(text string) string {
+		if strings.HasPrefix(text, enter) {
+			return text
+		}
+		return escapePath(text)
+	})
+	for _, group := range usedSegment.FindAllStringSubmatch(path, -1) {
+		f.captures = append(f.captures, "{"+group[1]+"}", "{part"+group[1]+"}", "{"+group[1]+"|", "{part"+group[1]+"|")
+	}
+	if path = usedSegment.ReplaceAllString(path, "{part$1}"); tail != "" {
+		path += "/*"
+	}
+	if !slices.Contains(f.spots, spot(path)) {
+		f.spots = append(f.spots, spot(path))
+	}
+	return (exact || tail != "") && strings.HasPrefix(path, "/") && !strings.ContainsAny(path, wild+enter) && !twoInSegment.MatchString(path)
+}
+
+// star turns the group that takes the rest into "*", if its one use is the end of the target's path.
+func (f *plainForm) star(tail, uses string) bool {
+	number := tail[strings.Index(tail, enter)+1:][:1]
+	use := "{" + number + "}"
+	if tail[0] == '/' {
+		use = "/" + use
+	}
+	target, _, _ := strings.Cut(uses, "\n")
+	start, after, found := strings.Cut(target, use)
+	f.captures = append(f.captures, use, "/*")
+	return found && strings.Count(uses, "{"+number) == 1 && !strings.ContainsAny(start, "?#") && !strings.HasSuffix(start, "/") &&
+		(after == "" || after[0] == '?') && (start != "" || tail[0] == '/')
+}
+
+// absorb folds "/a" into "/a/*". Where the rule uses the rest, "/a" must be the alternative without it.
+func (f *plainForm) absorb(bare []string, usesGroups bool) bool {
+	for _, outline := range bare {
+		path, exact := strings.CutSuffix(outline, end)
+		if exact && path == "" {
+			continue
+		}
+		if !exact || !slices.Contains(f.extra, path) || len(f.captures) == 0 || f.captures[0][0] == '/' {
+			return false
+		}
+		f.extra = slices.DeleteFunc(f.extra, func(extra string) bool { return extra == path })
+	}
+	f.extra = slices.DeleteFunc(f.extra, func(path string) bool {
+		i := slices.Index(f.spots, spot(escapePath(path)))
+		if i >= 0 && !usesGroups {
+			f.spots = slices.Delete(f.spots, i, i+1)
+		}
+		return i >= 0 && !usesGroups
+	})
+	return true
+}
+
+// templates lists the texts of a rule that may use captures, the target first.
+func templates(rule *rules.Rule) []string {
+	texts := []string{rule.Redirect + rule.Rewrite + rule.Files + rule.CGI}
+	if len(rule.Proxy) > 0 {
+		texts = slices.Clone(rule.Proxy)
+	}
+	MapTests(rule.When, func(test *rules.Condition) { texts = append(texts, test.Exists) })
+	return texts
+}
+
+// respell returns the rule with the form's captures in place of the regex's groups.
+func (f *plainForm) respell(rule rules.Rule) rules.Rule {
+	rule.Regex, rule.IgnoreCase = "", rule.IgnoreCase || f.blind
+	if len(f.captures) == 0 {
+		return rule
+	}
+	replacer := strings.NewReplacer(f.captures...)
+	rule.Redirect, rule.Rewrite = replacer.Replace(rule.Redirect), replacer.Replace(rule.Rewrite)
+	rule.Files, rule.CGI, rule.Proxy = replacer.Replace(rule.Files), replacer.Replace(rule.CGI), slices.Clone(rule.Proxy)
+	for i, backend := range rule.Proxy {
+		rule.Proxy[i] = replacer.Replace(backend)
+	}
+	rule.When = MapTests(rule.When, func(test *rules.Condition) { test.Exists = replacer.Replace(test.Exists) })
+	return rule
+}

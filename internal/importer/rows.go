@@ -1,0 +1,93 @@
+package importer
+
+import (
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"waypost/rules"
+)
+
+// fitsRow reports whether the rule says no more than the rows of a map can.
+func (p *placed) fitsRow() bool {
+	if p.form == nil || p.blind || p.Redirect == "" && p.Respond < 400 {
+		return false
+	}
+	rule := p.form.respell(p.Rule.Rule)
+	row := rules.Rule{Source: rule.Source, Redirect: rule.Redirect, Respond: rule.Respond, Status: rule.Status, When: rule.When, OldLinkOptions: rule.OldLinkOptions}
+	return reflect.DeepEqual(rule, row) && !backtracks(&rule) && !strings.ContainsAny(strings.TrimSuffix(rule.Redirect, "/*"), `{*\`) &&
+		every(p.spots, func(s spot) bool { return !strings.Contains(string(s), "{") })
+}
+
+// takeRows writes a site's long lists of plain redirects as maps, and returns the other rules.
+func (w *writer) takeRows(s *site, arranged []*placed) []*placed {
+	if slices.ContainsFunc(s.names, func(name string) bool { _, host, _ := splitSite(name); return host != name }) {
+		return arranged // a row has no scheme
+	}
+	var kinds []string
+	lists := map[string][]*placed{}
+	for _, p := range arranged {
+		if p.unreached == "" && !p.crowded && p.fitsRow() && len(p.When) == 0 {
+			kind := table("map", mapOf(p))
+			if lists[kind] == nil {
+				kinds = append(kinds, kind)
+			}
+			lists[kind] = append(lists[kind], p)
+		}
+	}
+	taken := map[*placed]bool{}
+	for _, kind := range kinds {
+		if len(lists[kind]) >= longList {
+			w.writeMap(s, lists[kind])
+			for _, p := range lists[kind] {
+				taken[p] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(arranged, func(p *placed) bool { return taken[p] })
+}
+
+func mapOf(p *placed) rules.Map {
+	m := rules.Map{Flatten: new(false), OldLinkOptions: p.OldLinkOptions}
+	m.Near = new(false)
+	return m
+}
+
+func (w *writer) writeMap(s *site, list []*placed) {
+	records := [][]string{{"from", "to", "status", "source"}}
+	for _, p := range list {
+		rule := p.settled()
+		status := ""
+		if code := cmp.Or(rule.Status, rule.Respond); code != 0 {
+			status = strconv.Itoa(code)
+		}
+		for _, from := range rule.From {
+			records = append(records, []string{from, rule.Redirect, status, cell(rule.Source.String())})
+		}
+	}
+	var text strings.Builder
+	_ = csv.NewWriter(&text).WriteAll(records) // a strings.Builder cannot fail
+
+	m := mapOf(list[0])
+	m.File = "redirects.csv"
+	for n := 2; w.out.Files[m.File] != ""; n++ {
+		m.File = fmt.Sprintf("redirects-%d.csv", n)
+	}
+	w.out.Files[m.File] = text.String()
+	w.out.Rows += len(records) - 1
+	for _, m.Site = range s.names {
+		w.block(table("map", m), fmt.Sprintf("%s and on; each row names its own line.", list[0].Source.Position))
+	}
+}
+
+// cell keeps a spreadsheet from reading a file's name as a formula.
+func cell(source string) string {
+	if strings.IndexAny(source, "=+-@") == 0 {
+		source = "./" + source
+	}
+	return printable(source)
+}
