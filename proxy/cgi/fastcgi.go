@@ -1,0 +1,108 @@
+package cgi
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"waypost/proxy/internal/spool"
+)
+
+// atOnce is the size of a body that fits a socket's buffer, and so can be sent before the reply is read.
+const atOnce = 4 << 10
+
+// askServer has a FastCGI server run the script.
+//
+// A server may close a kept connection at any moment, and nothing tells whether it had begun to run the script.
+// So only a request that can be repeated goes on a kept connection.
+func (g *Gateway) askServer(w http.ResponseWriter, r *http.Request, call *Call, env variables, body *spool.Body) error {
+	ctx := r.Context()
+	reuse := r.Method == http.MethodGet || r.Method == http.MethodHead
+	for {
+		conn, err := g.kept.get(ctx, call.Runner, reuse)
+		if err != nil {
+			return call.failure(ctx, err)
+		}
+		e := newExchange(call, conn)
+		err = e.begin(ctx, env, body)
+		if err == nil {
+			return answer(w, r, call, e)
+		}
+		e.close()
+		if !conn.reused || ctx.Err() != nil || errors.Is(err, errSilent) {
+			return call.failure(ctx, err)
+		}
+		reuse = false
+	}
+}
+
+// exchange is one request on a FastCGI connection.
+type exchange struct {
+	recordReader
+	conn    *connection
+	timeout time.Duration
+	log     errorLog
+	sent    chan error
+	aborted atomic.Bool
+}
+
+func newExchange(call *Call, conn *connection) *exchange {
+	e := &exchange{conn: conn, timeout: call.Timeout, log: errorLog{log: call.Log, script: call.File}, sent: make(chan error, 1)}
+	e.recordReader = recordReader{source: conn.in, stderr: &e.log}
+	return e
+}
+
+// begin sends the request, and waits for the first byte of the reply.
+func (e *exchange) begin(ctx context.Context, env variables, body *spool.Body) error {
+	defer abortWith(ctx, e)()
+	e.extendDeadline()
+	send := func() { e.sent <- writeRequest(e.conn.out, env, body.Reader(), e.extendDeadline) }
+	if body.Size() <= atOnce {
+		send()
+	} else {
+		go send() // the script may print before it reads
+	}
+	_, err := e.conn.in.Peek(1)
+	e.conn.answered()
+	if errors.Is(err, io.EOF) {
+		return errors.New("it closed the connection without a reply")
+	}
+	return silence(err)
+}
+
+func (e *exchange) extendDeadline() {
+	_ = e.conn.SetDeadline(time.Now().Add(e.timeout)) // if it is closed, the next read or write says so
+}
+
+// Read implements io.Reader.
+func (e *exchange) Read(buffer []byte) (int, error) {
+	e.extendDeadline()
+	n, err := e.recordReader.Read(buffer)
+	return n, silence(err)
+}
+
+func (e *exchange) ended() bool { return e.end != nil }
+
+func (e *exchange) abort() {
+	e.aborted.Store(true)
+	e.conn.Close()
+}
+
+func (e *exchange) close() {
+	e.log.flush()
+	select {
+	case err := <-e.sent:
+		if err == nil && !e.aborted.Load() && errors.Is(e.end, io.EOF) && e.conn.in.Buffered() == 0 {
+			e.conn.release()
+			return
+		}
+		e.conn.Close()
+	default:
+		e.conn.Close()
+		<-e.sent
+	}
+	e.conn.discard()
+}

@@ -1,0 +1,117 @@
+// Package cgi answers requests with CGI/1.1 programs (RFC 3875) and FastCGI servers.
+//
+// Both get the same variables and body, and their replies are read alike. Only the way to reach them differs.
+package cgi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"waypost/proxy/internal/spool"
+)
+
+// The ways in which a call fails. It may also fail as package spool does.
+var (
+	ErrProgram = errors.New("the program failed")
+	ErrServer  = errors.New("the FastCGI server failed")
+	ErrBusy    = errors.New("too many programs are running")
+	ErrTimeout = errors.New("the script timed out")
+)
+
+// The defaults of the limits.
+const (
+	DefaultTimeout  = time.Minute
+	DefaultPrograms = 256
+)
+
+// Call is a script to run, with what its request does not tell.
+type Call struct {
+	Runner Runner
+	// File is the script, and Root the folder that holds it, both as the runner sees them.
+	File, Root string
+	// ScriptName and PathInfo are unescaped. Query and RequestURI are raw.
+	ScriptName, PathInfo, Query, RequestURI string
+	// Scheme, Host and Client are as the script is to believe them. User is a name that was verified.
+	Scheme, Host, User string
+	Client             netip.Addr
+	// Env adds variables, and wins over the gateway's own.
+	Env               map[string]string
+	PassAuthorization bool
+	// Timeout is how long the script may stay silent.
+	Timeout time.Duration
+	// MaxPrograms caps the programs that run at once, and MaxBody the request's body.
+	MaxPrograms int
+	MaxBody     int64
+	// Log takes the script's standard error.
+	Log *zerolog.Logger
+}
+
+// Gateway holds what outlives a configuration: the count of running programs, and kept FastCGI connections.
+// The zero value is ready to use.
+type Gateway struct {
+	places places
+	kept   keptConnections
+}
+
+// output is what a running script writes.
+type output interface {
+	io.Reader
+	// ended reports whether Read has come to the end.
+	ended() bool
+	// abort ends the script, and makes a blocked Read fail. It may be called at any time, from any goroutine.
+	abort()
+	// close frees it all, after any abort has returned. A script that has not ended is aborted.
+	close()
+}
+
+// Serve runs a script and writes its response, or returns a *LocalRedirect.
+// The script ends, with its whole process group, when the request's context does.
+func (g *Gateway) Serve(w http.ResponseWriter, r *http.Request, call *Call) error {
+	// The body is taken whole first, so a slow client holds no process, and no script acts on half an upload.
+	body := new(spool.Body)
+	if r.Body != nil && r.ContentLength != 0 {
+		var err error
+		if body, err = spool.Read(r.Body, r.ContentLength, call.MaxBody); err != nil {
+			return err
+		}
+		defer body.Close()
+	}
+	env := environment(r, call, body.Size())
+	if call.Runner.FastCGI() {
+		return g.askServer(w, r, call, env, body)
+	}
+	leave, err := g.places.take(r.Context(), call.MaxPrograms)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	program, err := start(call, arguments(r.Method, call), env, body)
+	if err != nil {
+		return err
+	}
+	return answer(w, r, call, program)
+}
+
+// Close drops the kept connections.
+func (g *Gateway) Close() { g.kept.closeAll() }
+
+// failure names the script in an error that came from it.
+func (c *Call) failure(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, errSilent):
+		return fmt.Errorf("%w: %q was silent for %v; raise script_timeout if it needs longer", ErrTimeout, c.File, c.Timeout)
+	case c.Runner.FastCGI():
+		return fmt.Errorf("%w: %q at %s: %v", ErrServer, c.File, c.Runner.address, err) //nolint:errorlint // ours alone picks the status
+	default:
+		return fmt.Errorf("%w: %q: %v", ErrProgram, c.File, err) //nolint:errorlint // ours alone picks the status
+	}
+}

@@ -1,0 +1,205 @@
+package static
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Query is a path to find, in the client's own escapes.
+type Query struct {
+	// Prefix is the public path of the folder, and Rest is what follows it: nothing, or a path that starts with "/".
+	Prefix, Rest string
+	// Within is an unescaped path inside the Folder that stands in for the Folder itself, such as "/ann/public_html".
+	Within string
+	Method string
+}
+
+// Kind is what a path resolves to.
+type Kind int
+
+// Only for Missing may another URL answer instead.
+const (
+	Missing Kind = iota
+	Refused
+	File
+	Listing
+	Program
+)
+
+// Target is what a path resolves to.
+type Target struct {
+	Kind Kind
+	// Err is the answer for Missing and Refused. For Refused it says why.
+	Err error
+	// NeedsSlash tells that a folder was named without its last slash. The rest is as if the slash had been there.
+	NeedsSlash bool
+	// Path is the unescaped public path of what was found, as it is spelled on disk: a program's SCRIPT_NAME.
+	Path string
+	// PathInfo is the unescaped path that follows a program's.
+	PathInfo string
+	// Root is the real path of the folder. File is Root and the names that lead on from it.
+	Root, File string
+
+	prefix string
+	node   node
+	walk   walk
+}
+
+// Aliases returns the escaped public paths that name the target too, and so must pass the guards:
+// its true spelling, an index document, a script without what follows it, the place where a link leads.
+func (t *Target) Aliases() []string {
+	if t.Kind == Missing || t.Kind == Refused {
+		return nil
+	}
+	paths := []string{t.Path}
+	if t.PathInfo != "" {
+		paths = append(paths, t.Path+t.PathInfo)
+	}
+	if rest, ok := below(t.Root, t.node.real); ok && t.node.real != t.File && t.File != t.walk.Path {
+		paths = append(paths, t.prefix+rest)
+	}
+	for i, path := range paths {
+		paths[i] = (&url.URL{Path: path}).EscapedPath()
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+}
+
+// Find resolves a path. It only looks at the disk.
+func (f *Folder) Find(query Query) Target {
+	var t Target
+	if t.Err = f.find(&t, query); t.Err != nil {
+		t.Kind = Refused
+		if t.Err == ErrNotFound { //nolint:errorlint // a wrapped one is a hidden file
+			t.Kind = Missing
+		}
+	}
+	return t
+}
+
+func (f *Folder) find(t *Target, query Query) error {
+	prefix, slash := strings.CutSuffix(query.Prefix, "/")
+	if slash && query.Rest == "" {
+		query.Rest = "/"
+	}
+	now := time.Now()
+	top, err := f.locate(now)
+	if err != nil {
+		return diskError(f.config.Path, err)
+	}
+	if t.prefix, err = url.PathUnescape(prefix); err != nil {
+		return ErrNotFound
+	}
+	t.walk = walk{Config: &f.config, htaccess: &f.htaccess, top: top, secrets: f.config.Private.at(now), method: query.Method}
+	if err := t.start(query.Within); err != nil {
+		return err
+	}
+	single := !t.node.isFolder()
+	rest, err := t.descend(query.Rest)
+	switch {
+	case err != nil:
+		return err
+	case t.node.isFolder():
+		t.NeedsSlash = !strings.HasSuffix(query.Rest, "/")
+		return t.findIndex()
+	}
+	if t.Kind, err = t.walk.classify(&t.node); err != nil || rest == "" {
+		return err
+	}
+	if t.Kind == Program {
+		t.PathInfo, err = pathInfo(rest)
+	} else if !single {
+		err = ErrNotFound
+	}
+	return err
+}
+
+// start puts the target at the folder or file that the prefix stands for.
+func (t *Target) start(within string) (err error) {
+	t.Path, t.File = t.prefix, t.walk.top.real
+	if t.node, err = t.walk.begin(); err != nil {
+		return err
+	}
+	if t.node.isFile() {
+		t.File = t.walk.Path // a program may act on the name that it is called by
+	}
+	for name := range strings.FieldsFuncSeq(within, func(r rune) bool { return r == '/' }) {
+		if t.node, err = t.walk.step(&t.node, name); err != nil {
+			return err
+		}
+		t.File = join(t.File, t.node.name)
+	}
+	if t.Root = t.node.real; t.node.isFolder() {
+		t.File = t.Root
+	} else {
+		t.Root = t.Root[:max(strings.LastIndexByte(t.Root, '/'), 1)]
+	}
+	return nil
+}
+
+// descend follows a path for as long as it names folders, and returns what is left after a file.
+func (t *Target) descend(path string) (rest string, err error) {
+	for t.node.isFolder() {
+		if path = strings.TrimLeft(path, "/"); path == "" {
+			break
+		}
+		segment, _, _ := strings.Cut(path, "/")
+		name, err := url.PathUnescape(segment)
+		if err != nil || strings.ContainsAny(name, "/\x00") {
+			return "", ErrNotFound
+		}
+		next, err := t.walk.step(&t.node, name)
+		if err != nil {
+			return "", err
+		}
+		t.move(&next)
+		path = path[len(segment):]
+	}
+	return path, nil
+}
+
+func (t *Target) move(next *node) {
+	t.node, t.Path, t.File = *next, t.Path+"/"+next.name, join(t.File, next.name)
+}
+
+// findIndex moves on to the folder's first index document. One that is there but refused rules out a listing.
+func (t *Target) findIndex() error {
+	var refusal error
+	for _, name := range t.walk.Index {
+		next, err := t.walk.step(&t.node, name)
+		if err == nil && next.isFolder() {
+			continue
+		}
+		if err == nil {
+			t.Kind, err = t.walk.classify(&next)
+		}
+		switch {
+		case err == nil:
+			t.move(&next)
+			return nil
+		case !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrForbidden):
+			return err
+		case refusal == nil && err != ErrNotFound: //nolint:errorlint // a wrapped one is a hidden file
+			refusal = err
+		}
+	}
+	switch {
+	case refusal != nil:
+		return refusal
+	case !t.walk.Listing:
+		return ErrNotFound
+	}
+	t.Kind, t.Path = Listing, t.Path+"/"
+	return nil
+}
+
+// pathInfo unescapes what follows a program. Programs use it as a file name, so it may not climb.
+func pathInfo(escaped string) (string, error) {
+	info, err := url.PathUnescape(escaped)
+	if err != nil || strings.Contains(info, "\x00") || strings.Contains(info+"/", "/../") {
+		return "", hidden(escaped, "is not safe to give to a program", "")
+	}
+	return info, nil
+}

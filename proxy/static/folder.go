@@ -1,0 +1,101 @@
+// Package static finds what a path names in a folder, and serves files and listings.
+//
+// Finding runs nothing and sends nothing, so the offline tools use it too:
+//
+//	target := folder.Find(static.Query{Prefix: "/docs", Rest: "/guide/", Method: "GET"})
+//	err := folder.Serve(w, r, &target)
+//
+// Each request looks at the disk afresh, so an edit or a swapped folder shows at once.
+package static
+
+import (
+	"errors"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+)
+
+// The ways in which a request for a file is refused.
+var (
+	ErrNotFound  = errors.New("not found")
+	ErrForbidden = errors.New("forbidden")
+	ErrMethod    = errors.New("a file answers only GET and HEAD")
+)
+
+// Config says what a Folder serves. Extensions are in lower case, without their dot.
+type Config struct {
+	// Path is a folder, or a single file.
+	Path string
+	// Programs makes every file a program, as in a cgi-bin.
+	Programs bool
+	// Scripts tells by extension whether a file is run (true) or is data (false).
+	Scripts map[string]bool
+	// Index names the index documents, in order.
+	Index []string
+	// Types gives media types by extension, and under "*" for unknown ones.
+	Types map[string]string
+	// Follow lists the folders outside Path that symbolic links may lead into.
+	Follow []string
+	// Show lists path.Match patterns for dotfiles and sources that are served all the same.
+	Show []string
+	// Private holds what is never served. It may be nil.
+	Private *Private
+
+	Listing, IgnoreCase, IgnoreHtaccess bool
+}
+
+// Folder is a folder, or a single file, as one rule serves it. It is safe for concurrent use.
+type Folder struct {
+	config   Config
+	top      atomic.Pointer[top]
+	htaccess htaccessCache
+}
+
+// top is where a Folder's path leads at present.
+type top struct {
+	real    string
+	facts   facts
+	expires time.Time
+}
+
+// trustPaths is how long a resolved path is used before its links are read again.
+const trustPaths = time.Second
+
+// Open checks that the path exists. It holds nothing open, so a Folder needs no closing.
+func Open(config Config) (*Folder, error) {
+	var err error
+	if config.Path, err = filepath.Abs(config.Path); err != nil {
+		return nil, err
+	}
+	if config.Private == nil {
+		config.Private = new(Private)
+	}
+	f := &Folder{config: config}
+	if _, err := f.locate(time.Now()); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// locate resolves the Folder's own path. One stat shows whether it still leads to the same, unchanged folder.
+func (f *Folder) locate(now time.Time) (*top, error) {
+	known := f.top.Load()
+	if known != nil && now.Before(known.expires) {
+		if present, err := stat(f.config.Path); err == nil && present == known.facts {
+			return known, nil
+		}
+	}
+	real, err := filepath.EvalSymlinks(f.config.Path)
+	if err != nil {
+		return nil, err
+	}
+	found := &top{real: real, expires: now.Add(trustPaths)}
+	if found.facts, err = lstat(real); err != nil {
+		return nil, err
+	}
+	if known != nil && known.real != real {
+		f.config.Private.forget() // a deploy has probably moved the private paths too
+	}
+	f.top.Store(found)
+	return found, nil
+}

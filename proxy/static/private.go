@@ -1,0 +1,177 @@
+package static
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Private holds the paths that no Folder gives away, under whichever name they are reached.
+// Fill it before the first Find. The paths need not exist.
+type Private struct {
+	paths    []string
+	programs []programs
+
+	resolving sync.Mutex
+	resolved  atomic.Pointer[secrets]
+}
+
+// programs is a place where files are run: those with one of the extensions, and perhaps all executable ones.
+type programs struct {
+	path       string
+	executable bool
+	extensions []string
+}
+
+// Add hides files, with their backups, and folders, with all that is in them.
+func (p *Private) Add(paths ...string) {
+	p.paths = append(p.paths, paths...)
+}
+
+// AddPrograms hides the files that a Folder with this Config runs.
+func (p *Private) AddPrograms(config *Config) {
+	place := programs{path: config.Path, executable: config.Programs}
+	for extension, run := range config.Scripts {
+		// The usual sources are hidden anyway, unless a rule asks for them as data.
+		if run && !sourceExtensions[extension] {
+			place.extensions = append(place.extensions, extension)
+		}
+	}
+	if place.executable || len(place.extensions) > 0 {
+		p.programs = append(p.programs, place)
+	}
+}
+
+// secrets is a Private as the disk resolves it at one time. Paths are in lower case, since a disk may be blind to it.
+type secrets struct {
+	paths    map[string]bool
+	files    map[identity]bool // for hard links and bind mounts
+	programs map[string][]programs
+	expires  time.Time
+}
+
+func (p *Private) forget() {
+	p.resolving.Lock()
+	defer p.resolving.Unlock()
+	p.resolved.Store(nil)
+}
+
+func (p *Private) at(now time.Time) *secrets {
+	if s := p.resolved.Load(); s != nil && now.Before(s.expires) {
+		return s
+	}
+	p.resolving.Lock()
+	defer p.resolving.Unlock()
+	if s := p.resolved.Load(); s != nil && now.Before(s.expires) {
+		return s
+	}
+	start := time.Now()
+	s := &secrets{paths: map[string]bool{}, files: map[identity]bool{}, programs: map[string][]programs{}}
+	for _, path := range p.paths {
+		if path != "" {
+			s.addPath(path)
+		}
+	}
+	for _, place := range p.programs {
+		s.addPrograms(place)
+	}
+	// However many paths there are, they take at most a hundredth of the time.
+	s.expires = time.Now().Add(max(trustPaths, 100*time.Since(start)))
+	p.resolved.Store(s)
+	return s
+}
+
+func (s *secrets) addPath(path string) {
+	real := resolve(path)
+	s.paths[strings.ToLower(real)] = true
+	// Where the path is a link, backups lie beside that.
+	s.paths[strings.ToLower(join(resolve(filepath.Dir(path)), filepath.Base(path)))] = true
+	if found, err := stat(real); err == nil && found.isFile() {
+		s.files[found.identity] = true
+	}
+}
+
+func (s *secrets) addPrograms(place programs) {
+	add := func(path string) {
+		key := strings.ToLower(resolve(path))
+		s.programs[key] = append(s.programs[key], place)
+	}
+	add(place.path)
+	if !place.executable {
+		return
+	}
+	entries, _ := os.ReadDir(place.path)
+	for _, entry := range entries {
+		if entry.Type() == os.ModeSymlink {
+			add(join(place.path, entry.Name()))
+		}
+	}
+}
+
+// resolve returns the absolute path without links, as far as it exists.
+func resolve(path string) string {
+	path, _ = filepath.Abs(path)
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// owners calls visit, until it returns true, for the path in lower case, each folder above it, and each file that it may be a backup of.
+func owners(real string, visit func(path string) bool) bool {
+	real = strings.ToLower(real)
+	if visit(real) {
+		return true
+	}
+	folder, name := filepath.Split(real)
+	for stem := range stems(name) {
+		if stem != name && visit(folder+stem) {
+			return true
+		}
+	}
+	for end := len(folder) - 1; end > 0; end = strings.LastIndexByte(folder[:end], '/') {
+		if visit(folder[:end]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *secrets) private(n *node) bool {
+	if n.isFolder() {
+		return s.paths[strings.ToLower(n.real)]
+	}
+	return s.files[n.identity] || owners(n.real, func(path string) bool { return s.paths[path] })
+}
+
+func (s *secrets) program(n *node) bool {
+	return len(s.programs) > 0 && owners(n.real, func(path string) bool {
+		return slices.ContainsFunc(s.programs[path], func(place programs) bool { return place.runs(n) })
+	})
+}
+
+// runs reports whether a file in this place is a program, or a backup of one.
+func (p programs) runs(n *node) bool {
+	folder, name := filepath.Split(n.real)
+	if p.executable && (n.isExecutable() || isBackup(name)) {
+		return true
+	}
+	for stem := range stems(name) {
+		if slices.Contains(p.extensions, Extension(stem)) {
+			return true
+		}
+		if p.executable && len(stem) < len(name) {
+			if original, err := stat(folder + name[:len(stem)]); err == nil && original.isExecutable() {
+				return true
+			}
+		}
+	}
+	return false
+}

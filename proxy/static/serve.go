@@ -1,0 +1,88 @@
+package static
+
+import (
+	"io"
+	"math/bits"
+	"net/http"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// smallFile is the size up to which one read and one write cost less than sendfile does.
+const smallFile = 32 << 10
+
+var buffers = sync.Pool{New: func() any { return new([smallFile]byte) }}
+
+// Serve answers with a File or a Listing that Find returned. For Missing and Refused it returns the target's error.
+func (f *Folder) Serve(w http.ResponseWriter, r *http.Request, t *Target) error {
+	switch {
+	case t.Err != nil:
+		return t.Err
+	case t.Kind == Program:
+		return hidden(t.File, "is a program", "")
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		w.Header().Set("Allow", "GET, HEAD")
+		return ErrMethod
+	case t.Kind == Listing:
+		return t.serveListing(w)
+	}
+	return f.serveFile(w, r, &t.node)
+}
+
+func (f *Folder) serveFile(w http.ResponseWriter, r *http.Request, n *node) error {
+	fd, found, err := openFile(n.real)
+	if err != nil {
+		return diskError(n.real, err)
+	}
+	var content io.ReadSeeker
+	// With several ranges, ServeContent may still be reading after it returns, which only an os.File makes safe.
+	if found.size > smallFile || r.Header["Range"] != nil {
+		file := os.NewFile(uintptr(fd), n.real)
+		defer file.Close()
+		content = file
+	} else {
+		defer unix.Close(int(fd))
+		content = io.NewSectionReader(fd, 0, found.size)
+	}
+	values := []string{f.mediaType(n.name), found.etag()}
+	header := w.Header()
+	header["Content-Type"], header["Etag"] = values[:1:1], values[1:]
+	out := &contentWriter{ResponseWriter: w}
+	http.ServeContent(out, r, "", time.Unix(0, found.modified), content)
+	return out.err
+}
+
+// etag includes the inode, because deploys put files in place that have the time and size of the old ones.
+func (i identity) etag() string {
+	var space [40]byte
+	tag := strconv.AppendUint(append(space[:0], '"'), uint64(i.modified)^bits.Reverse64(i.inode), 36)
+	tag = strconv.AppendInt(append(tag, '-'), i.size, 36)
+	return string(append(tag, '"'))
+}
+
+// contentWriter chooses how ServeContent's body is copied, and keeps the error that ServeContent drops.
+type contentWriter struct {
+	http.ResponseWriter
+	err error
+}
+
+// ReadFrom implements io.ReaderFrom.
+func (c *contentWriter) ReadFrom(source io.Reader) (n int64, _ error) {
+	limited, ok := source.(*io.LimitedReader)
+	if !ok || limited.N > smallFile {
+		n, c.err = io.Copy(c.ResponseWriter, source)
+	} else {
+		// net/http's own ReadFrom would send the head in a write of its own.
+		buffer := buffers.Get().(*[smallFile]byte)
+		defer buffers.Put(buffer)
+		n, c.err = io.CopyBuffer(struct{ io.Writer }{c.ResponseWriter}, source, buffer[:])
+	}
+	if ok && c.err == nil && limited.N > 0 {
+		c.err = io.ErrUnexpectedEOF // the file has shrunk
+	}
+	return n, c.err
+}

@@ -1,0 +1,170 @@
+package static
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// walk is one request's way through a folder. Every name passes the same checks, also on the way to where a link leads.
+type walk struct {
+	*Config
+	htaccess *htaccessCache
+	top      *top
+	secrets  *secrets
+	method   string
+	// inLink is set while the path that a link leads to is checked.
+	inLink bool
+}
+
+// node is a file or folder that may be reached.
+type node struct {
+	facts
+	// name is the one in the folder that it was reached from, and real is its path without links.
+	name, real string
+	// closures come from the .htaccess files above it.
+	closures []closure
+}
+
+// begin returns the Folder's own node.
+func (w *walk) begin() (node, error) {
+	n := node{facts: w.top.facts, name: filepath.Base(w.Path), real: w.top.real}
+	return n, w.admit(&n)
+}
+
+// step goes from a folder to one of its entries.
+func (w *walk) step(folder *node, name string) (node, error) {
+	if err := w.screen(name); err != nil {
+		return node{}, err
+	}
+	n, err := w.look(folder, name)
+	switch {
+	case err != nil:
+		return n, diskError(n.real, err)
+	case n.isLink() && w.inLink:
+		return n, ErrNotFound // the disk changed under us
+	case n.isLink():
+		return w.follow(&n)
+	}
+	return n, w.admit(&n)
+}
+
+func (w *walk) look(folder *node, name string) (n node, err error) {
+	n = node{name: name, real: join(folder.real, name), closures: folder.closures}
+	n.facts, err = lstat(n.real)
+	if w.IgnoreCase && errors.Is(err, fs.ErrNotExist) {
+		if n.name = otherCase(folder.real, name); n.name != "" {
+			n.real = join(folder.real, n.name)
+			n.facts, err = lstat(n.real)
+		}
+	}
+	return n, err
+}
+
+// otherCase returns the first name in a folder, in byte order, that differs from the given one only by case.
+func otherCase(folder, name string) (found string) {
+	dir, err := os.Open(folder)
+	if err != nil {
+		return ""
+	}
+	defer dir.Close()
+	for err == nil {
+		var names []string
+		names, err = dir.Readdirnames(1024)
+		for _, other := range names {
+			if sameButForCase(name, other) && (found == "" || other < found) {
+				found = other
+			}
+		}
+	}
+	return found
+}
+
+// sameButForCase is strings.EqualFold, except that it tells apart bytes that are not UTF-8, as in names from old servers.
+func sameButForCase(a, b string) bool {
+	if !strings.EqualFold(a, b) {
+		return false
+	}
+	for i, r := range a {
+		if r == '\uFFFD' && (i >= len(b) || a[i] != b[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// admit checks a node that is no link, and reads a folder's .htaccess.
+func (w *walk) admit(n *node) error {
+	switch {
+	case !n.isFolder() && !n.isFile():
+		return hidden(n.real, "is not a regular file", "")
+	case w.secrets.private(n):
+		return hidden(n.real, "is one of Waypost's own files", "")
+	case n.isFolder() && !w.IgnoreHtaccess:
+		if own := w.htaccess.read(n.real); len(own) > 0 {
+			n.closures = slices.Concat(n.closures, own)
+		}
+	}
+	return w.checkClosures(n)
+}
+
+func (w *walk) checkClosures(n *node) error {
+	for _, c := range n.closures {
+		if c.closes(n, w.method) {
+			return fmt.Errorf("%w: %q is closed by %s; to serve it, set htaccess = false and guard what must stay closed",
+				ErrForbidden, n.real, c.origin)
+		}
+	}
+	return nil
+}
+
+// follow returns what a link leads to, under the link's name.
+func (w *walk) follow(link *node) (node, error) {
+	real, err := filepath.EvalSymlinks(link.real)
+	if err != nil {
+		if !errors.As(err, new(*fs.PathError)) {
+			err = fs.ErrNotExist // a loop
+		}
+		return node{}, diskError(link.real, err)
+	}
+	base, rest, ok := w.baseOf(real)
+	n := node{name: filepath.Base(base), real: base}
+	if n.facts, err = lstat(base); err != nil {
+		return n, diskError(base, err)
+	}
+	// A link to a program elsewhere is the usual way to install one in a cgi-bin.
+	if installed := w.Programs && n.isExecutable() && !w.isData(link.name); !ok && !installed {
+		return n, hidden(link.real, "is a link that leaves the folder", "to follow it, list where it leads in follow_symlinks")
+	}
+	inner := *w
+	inner.inLink = true
+	err = inner.admit(&n)
+	for name := range strings.SplitSeq(rest, "/") {
+		if err == nil && name != "" {
+			n, err = inner.step(&n, name)
+		}
+	}
+	if err != nil {
+		return n, err
+	}
+	n.name, n.closures = link.name, slices.Concat(link.closures, n.closures)
+	return n, w.checkClosures(&n)
+}
+
+// baseOf splits a real path after the folder that links may lead into. Where there is none, the base is all of it.
+func (w *walk) baseOf(real string) (base, rest string, ok bool) {
+	if rest, ok := below(w.top.real, real); ok {
+		return w.top.real, rest, true
+	}
+	for _, allowed := range w.Follow {
+		base = resolve(allowed)
+		if rest, ok := below(base, real); ok {
+			return base, rest, true
+		}
+	}
+	return real, "", false
+}
