@@ -18,7 +18,7 @@ var (
 func sniff(head []byte) dialect {
 	var lines [][]byte
 	for len(head) > 0 && len(lines) < sampleLines {
-		advance, line, _ := scanLine(head, true)
+		advance, line, _ := ScanLine(head, true)
 		head = head[advance:]
 		if named := separatorLine.FindSubmatch(line); named != nil && len(lines) == 0 {
 			return dialect{separator: Separator(named[1][0])}

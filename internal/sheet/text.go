@@ -29,24 +29,34 @@ type textReader struct {
 	joined []byte
 }
 
-func readText(from io.Reader, encoding string, yield func(*Row, *Error) bool) {
+// Decode turns a stream into UTF-8, from the encoding that its byte-order mark or else the name gives. With neither,
+// the bytes stay as they are.
+func Decode(from io.Reader, encoding string) (io.Reader, *Error) {
 	var decoder transform.Transformer = transform.Nop
 	if encoding != "" {
 		named, err := htmlindex.Get(encoding)
 		if err != nil {
-			yield(nil, &Error{Message: fmt.Sprintf("unknown encoding %q", encoding), Hint: `write a name such as "windows-1252"`})
-			return
+			return nil, &Error{Message: fmt.Sprintf("unknown encoding %q", encoding), Hint: `write a name such as "windows-1252"`}
 		}
 		// The UTF-8 decoder would hide bad bytes.
 		if named != unicode.UTF8 {
 			decoder = named.NewDecoder()
 		}
 	}
-	text := bufio.NewReaderSize(transform.NewReader(from, unicode.BOMOverride(decoder)), bufferSize)
+	return transform.NewReader(from, unicode.BOMOverride(decoder)), nil
+}
+
+func readText(from io.Reader, encoding string, yield func(*Row, *Error) bool) {
+	decoded, err := Decode(from, encoding)
+	if err != nil {
+		yield(nil, err)
+		return
+	}
+	text := bufio.NewReaderSize(decoded, bufferSize)
 	head, _ := text.Peek(bufferSize) // The scanner meets the same error.
 	r := textReader{dialect: sniff(head), lines: bufio.NewScanner(text)}
 	r.lines.Buffer(make([]byte, bufferSize), maxLineSize)
-	r.lines.Split(scanLine)
+	r.lines.Split(ScanLine)
 	r.read(yield)
 }
 
@@ -110,8 +120,8 @@ func (r *textReader) splitRecord(record []byte) (whole []byte, err error) {
 	return record, err
 }
 
-// scanLine is a bufio.SplitFunc for lines that end in LF, CRLF or CR.
-func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+// ScanLine is a bufio.SplitFunc for lines that end in LF, CRLF or CR.
+func ScanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	// Searching a window at a time keeps the search for LF short in a file that has none.
 	const window = 512
 	for start := 0; start < len(data); start += window {
