@@ -35,6 +35,8 @@ type Rule struct {
 
 	// Status is the status of a redirect. The default is 301, and 308 for methods other than GET and HEAD.
 	Status int `toml:"status"`
+	// Final, on a rewrite, leaves the new URL to proxy, files and cgi rules alone.
+	Final bool `toml:"final"`
 	// Body is the text that respond sends.
 	Body string `toml:"body"`
 	// Page is a file that respond sends.
@@ -83,6 +85,12 @@ type Condition struct {
 	Query string `toml:"query"`
 	// Path is an RE2 expression to find in the decoded path.
 	Path string `toml:"path"`
+	// Scheme is "http" or "https".
+	Scheme string `toml:"scheme"`
+	// Methods lists the methods that the request may have. GET includes HEAD.
+	Methods List `toml:"methods"`
+	// Rewritten holds once a rewrite has changed the URL.
+	Rewritten bool `toml:"rewritten"`
 	// Client lists the networks that the client may be in.
 	Client Networks `toml:"client"`
 	// Exists names a file or folder that must exist, such as "htdocs{path}". It may use captures.
@@ -120,6 +128,10 @@ type Map struct {
 	Status int `toml:"status"`
 	// Flatten = false keeps chains of redirects as they are written.
 	Flatten *bool `toml:"flatten"`
+	// IgnoreCase makes a row in any letter case an exact spelling.
+	IgnoreCase bool `toml:"ignore_case"`
+	// When lists tests that must all hold for the rows to fire.
+	When []Condition `toml:"when"`
 
 	OldLinkOptions
 }
@@ -133,6 +145,10 @@ type Guard struct {
 	From List `toml:"from"`
 	// Regex narrows the guard to decoded paths in which this RE2 expression is found, blind to case.
 	Regex string `toml:"regex"`
+	// Backtrack allows look-arounds and back-references in the guard's expressions. One that times out applies the guard.
+	Backtrack bool `toml:"backtrack"`
+	// When lists tests that must all hold for the guard to apply.
+	When []Condition `toml:"when"`
 	// Allow lists the client networks that are let in. Others get 403, and an empty list lets nobody in.
 	Allow Networks `toml:"allow"`
 	// Deny lists client networks that get 403, whatever allow says.

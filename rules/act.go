@@ -1,0 +1,189 @@
+package rules
+
+import (
+	"net/http"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"waypost/urlmatch"
+)
+
+// DefaultCache is how long clients may remember a permanent redirect: short enough that a mistake can be undone.
+const DefaultCache = time.Hour
+
+// act works out what a matching rule or row does. It returns why a redirect does not fire, if it does not.
+func (s *search) act(d *Decision) (objection string) {
+	r := d.route
+	d.Action, d.Status = r.action, r.status
+	if d.pattern == nil {
+		d.Action, d.Status = d.row.action(), d.row.status
+	} else if d.Action != Redirect && d.Action != Respond && d.pattern.Climbs(&d.URL, &d.Match) {
+		d.refuse(http.StatusBadRequest, urlmatch.ErrClimbs)
+	}
+	switch d.Action {
+	case Proxy:
+		s.aimAtBackend(d)
+	case Rewrite:
+		s.locate(d)
+	case Redirect:
+		if d.Status == 0 {
+			d.Status = s.request.permanentStatus()
+		}
+		return s.redundancy(d, s.locate(d))
+	}
+	return ""
+}
+
+func (r *Request) permanentStatus() int {
+	if r.Reads() {
+		return http.StatusMovedPermanently
+	}
+	return http.StatusPermanentRedirect
+}
+
+func isPermanent(status int) bool {
+	return status == http.StatusMovedPermanently || status == http.StatusPermanentRedirect
+}
+
+// locate sets the target of a redirect or rewrite.
+func (s *search) locate(d *Decision) (target urlmatch.Target) {
+	r := d.route
+	var err error
+	if d.pattern == nil {
+		target = urlmatch.SplitTarget(d.row.to)
+	} else if target, err = r.target.Expand(s.values(&d.Step)); err != nil {
+		d.refuse(http.StatusBadRequest, err)
+		return target
+	}
+	if r.move != nil {
+		d.Reason, target.Origin = OldAddress, s.originOf(r.move)
+	}
+	if r.carriesQuery && d.URL.Query != "" {
+		target.Query = urlmatch.CarryQuery(target.Query, d.URL.Query, d.namesParameter)
+	}
+	d.Location = target.String()
+	return target
+}
+
+func (s *Step) namesParameter(name string) bool {
+	if s.pattern == nil {
+		return urlmatch.HasParameter(s.row.query, name)
+	}
+	return s.pattern.NamesParameter(name)
+}
+
+// redundancy tells whether a redirect would leave the client where it already is.
+func (s *search) redundancy(d *Decision, target urlmatch.Target) string {
+	next, ok := s.asked.Resolve(d.Location)
+	switch {
+	case !ok || next.Host != s.asked.Host:
+		return ""
+	case next.SameResource(&s.asked):
+		return "its target is the URL just asked for"
+	case d.IsPrefix() && d.route.target.EndsInRest() && d.pattern.Site.Matches(&next, s.portOf(&next)):
+		var head, stem urlmatch.URL
+		head.SetPath(d.Match.Head + "/")
+		stem.SetPath(strings.TrimSuffix(target.Path, d.Match.Tail) + "/")
+		from, to, asked := head.Normal, stem.Normal, d.URL.Normal+"/"
+		if d.pattern.IgnoresCase() {
+			from, to, asked = urlmatch.Fold(from), urlmatch.Fold(to), urlmatch.Fold(asked)
+		}
+		if len(to) > len(from) && strings.HasPrefix(to, from) && strings.HasPrefix(asked, to) &&
+			next.Origin() == s.asked.Origin() {
+			return "it moves a prefix deeper, and the URL is already there"
+		}
+	}
+	return ""
+}
+
+// aimAtBackend sets the path and query that a proxy rule asks for.
+func (s *search) aimAtBackend(d *Decision) {
+	r := d.route
+	target := urlmatch.Target{Path: d.URL.Path}
+	d.BackendPrefix = d.Match.Head
+	if r.target != nil {
+		var err error
+		if target, err = r.target.Expand(s.values(&d.Step)); err != nil {
+			d.refuse(http.StatusBadRequest, err)
+			return
+		}
+		if d.BackendPrefix = target.Path; d.IsPrefix() {
+			d.BackendPrefix = strings.TrimSuffix(strings.TrimSuffix(target.Path, d.Match.Tail), "/")
+		}
+	}
+	if s.lacksFolderSlash(d) {
+		d.redirectToFolder(s.request)
+		return
+	}
+	if len(r.rule.Index) > 0 && strings.HasSuffix(target.Path, "/") {
+		target.Path += urlmatch.EscapeURL(r.rule.Index[0])
+	}
+	d.Target = target.Path
+	switch {
+	case target.Query != "" && r.carriesQuery && d.URL.Query != "":
+		d.Target += "?" + target.Query + "&" + d.URL.Query
+	case target.Query != "":
+		d.Target += "?" + target.Query
+	case d.URL.HasQuery:
+		d.Target += "?" + d.URL.Query
+	}
+}
+
+// lacksFolderSlash reports whether relative links would break because the client asked for "/a" rather than "/a/".
+func (s *search) lacksFolderSlash(d *Decision) bool {
+	return d.Match.Tail == "" && d.IsPrefix() && !s.rewritten && s.request.Reads() &&
+		d.route.target != nil && d.route.target.EndsInRest() && d.BackendPrefix != d.Match.Head &&
+		path.Ext(d.URL.Normal) == "" && s.request.Header.Get("Upgrade") == ""
+}
+
+// AddSlash turns the decision of a files or cgi rule that found a folder into the redirect to it. It leaves alone a
+// request that was rewritten, or is neither GET nor HEAD.
+func (d *Decision) AddSlash(request *Request) bool {
+	if len(d.Rewrites) > 0 || !request.Reads() {
+		return false
+	}
+	d.redirectToFolder(request)
+	d.CacheControl = d.cacheControl()
+	return true
+}
+
+func (d *Decision) redirectToFolder(request *Request) {
+	// A session parameter stays at the end of the path, where servlets look for it.
+	folder, session := d.URL.Path, ""
+	if at := strings.LastIndex(urlmatch.Fold(folder), ";jsessionid="); at > strings.LastIndexByte(folder, '/') {
+		folder, session = folder[:at], folder[at:]
+	}
+	d.Action, d.Reason, d.Status = Redirect, ToFolder, request.permanentStatus()
+	d.Location = urlmatch.Target{Path: folder + "/" + session, Query: d.URL.Query}.String()
+}
+
+var defaultCacheControl = cacheControlFor(DefaultCache)
+
+func cacheControlFor(age time.Duration) string {
+	if age < time.Second {
+		return "no-store"
+	}
+	return "max-age=" + strconv.Itoa(int(age/time.Second))
+}
+
+// cacheControl bounds the answers that browsers would otherwise remember for ever.
+func (d *Decision) cacheControl() string {
+	control := ""
+	if d.route != nil {
+		control = d.route.cacheControl
+	}
+	switch {
+	case d.Action != Redirect && d.Action != Respond && d.Action != PickAnchor:
+		return ""
+	case d.varies:
+		return "no-store"
+	case control == "" && (isPermanent(d.Status) || d.Status == http.StatusGone || d.Action == PickAnchor):
+		control = defaultCacheControl
+	}
+	if control != "" && len(d.Guards) > 0 {
+		return "private, " + control
+	}
+	return control
+}

@@ -1,0 +1,163 @@
+package rules
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+
+	"waypost/urlmatch"
+)
+
+// Request is what Decide looks at.
+type Request struct {
+	URL urlmatch.URL
+	// Port is the port that the connection arrived on.
+	Port   int
+	Method string
+	Header http.Header
+	Client netip.Addr
+	// HasCertificate, if set, tells which hosts are sent from HTTP to HTTPS.
+	HasCertificate func(host string) bool
+	// Trace, if set, is told how the decision came about.
+	Trace *Trace
+}
+
+// Reads reports whether the method is GET or HEAD.
+func (r *Request) Reads() bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+// Action is what is done with a request.
+type Action string
+
+// The actions. Rewrite is only ever one of a decision's earlier steps.
+const (
+	NoMatch    Action = ""
+	Redirect   Action = "redirect"
+	Rewrite    Action = "rewrite"
+	Proxy      Action = "proxy"
+	Files      Action = "files"
+	CGI        Action = "cgi"
+	Respond    Action = "respond"
+	PickAnchor Action = "anchors" // send the page that picks a target in the browser
+	Refuse     Action = "refuse"  // Err says why
+)
+
+// Fetches reports whether the answer comes from a backend, a file or a program, and so may turn out to be a 404.
+func (a Action) Fetches() bool { return a == Proxy || a == Files || a == CGI }
+
+// Reason tells why Waypost redirects where no written redirect does.
+type Reason string
+
+// The reasons.
+const (
+	ToHTTPS    Reason = "to HTTPS"
+	ToFolder   Reason = "to add a folder's slash"
+	OldAddress Reason = "from an old address"
+)
+
+// MaxRewrites is how many times one request may be rewritten.
+const MaxRewrites = 10
+
+// ErrTooManyRewrites is the Err of a request that would be rewritten more than MaxRewrites times.
+var ErrTooManyRewrites = errors.New("the request was rewritten more than ten times")
+
+// ErrRegexTimeout is the Err of a request on which a backtracking regex gave up. Skipping the rule could give a wrong answer.
+var ErrRegexTimeout = errors.New("a backtracking regex took too long")
+
+// Step is one rule that matched.
+type Step struct {
+	// Rule is nil where nothing matched. Each map has one Rule that stands for its rows.
+	Rule *Rule
+	// Row is the line of the map's row.
+	Row int
+	// URL is what the rule matched, and Match what it took from that.
+	URL   urlmatch.URL
+	Match urlmatch.Match
+
+	route *route
+	// pattern is nil for an exact row, and row is set instead.
+	pattern *urlmatch.Pattern
+	row     row
+}
+
+// Decision is what to do with a request. Its Step is the last rule that matched.
+type Decision struct {
+	Action Action
+	Step
+	// Rewrites lists the rules that rewrote the URL on the way.
+	Rewrites []Step
+	// Guards must all let the request pass before anything else is done.
+	Guards []*Guard
+
+	// Status is that of a redirect, a response or a refusal; it is 404 for no match.
+	Status int
+	// Location is a redirect's target, or the fallback of the anchor page.
+	Location     string
+	CacheControl string
+	Reason       Reason
+	// Anchors lists the anchors of this page that lead somewhere else.
+	Anchors []Anchor
+	// Forgiven tells how a near spelling differed.
+	Forgiven urlmatch.Differences
+
+	// Target is the path and query that a backend is asked for. BackendPrefix is the part of it that stands for Match.Head.
+	Target, BackendPrefix string
+
+	Err error
+
+	// varies is set where a header, the client or the disk had a say.
+	varies, fellBack bool
+}
+
+// Anchor is where one anchor of a page leads.
+type Anchor struct {
+	Name     string `json:"name"`
+	Location string `json:"location"`
+}
+
+// Position returns where the step's rule or row was written.
+func (s *Step) Position() Position {
+	switch {
+	case s.Rule == nil:
+		return Position{}
+	case s.Row != 0:
+		return Position{s.route.mapFile, s.Row}
+	case s.route.move != nil:
+		return s.Rule.Source.At("was")
+	}
+	return s.Rule.Source.Position
+}
+
+// From returns the pattern or the row's old URL that matched.
+func (s *Step) From() string {
+	switch {
+	case s.pattern != nil:
+		return s.pattern.String()
+	case s.Row != 0:
+		return s.row.from()
+	}
+	return ""
+}
+
+// IsPrefix reports whether the step's pattern ends in "/*".
+func (s *Step) IsPrefix() bool { return s.pattern != nil && s.pattern.Prefix }
+
+func (s *Step) exact() bool { return s.Rule != nil && (s.pattern == nil || s.pattern.Exact()) }
+
+// first returns the step that matched the client's own URL.
+func (d *Decision) first() *Step {
+	if len(d.Rewrites) > 0 {
+		return &d.Rewrites[0]
+	}
+	return &d.Step
+}
+
+// Backends returns the backends of a proxy rule.
+func (d *Decision) Backends() []Upstream { return d.route.backends }
+
+// OldAddresses returns the addresses in the rule's was.
+func (d *Decision) OldAddresses() []Address { return d.route.was }
+
+// Expand fills a text such as a header's value or a variable with the step's captures.
+func (s *Step) Expand(text *urlmatch.Template, request *Request) string {
+	return text.Text(&urlmatch.Values{URL: &s.URL, Match: s.Match, Client: request.Client})
+}

@@ -1,0 +1,187 @@
+package rules
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"waypost/urlmatch"
+)
+
+// guardTest is a compiled Guard: what narrows it besides its patterns.
+type guardTest struct {
+	guard *Guard
+	when  []*test
+}
+
+type guardEntry = urlmatch.Entry[*guardTest]
+
+func (c *compiler) compileGuards() {
+	var entries []*guardEntry
+	for _, guard := range c.Guards() {
+		if guard.Allow == nil && guard.Deny == nil && guard.Users == "" && guard.Rate == "" {
+			c.problems.Errorf(guard.Source.Position, "add allow, deny, users or rate", "the guard restricts nothing")
+		}
+		g := &guardTest{guard, c.compileTests(guard.When, "when", &testScope{source: guard.Source, backtrack: guard.Backtrack, names: urlmatch.RequestNames})}
+		var regex *urlmatch.Regex
+		if c.compileRegex(guard.Regex, guard.Backtrack, guard.Source.At("regex")) != nil {
+			regex, _ = urlmatch.CompileRegex("(?i)"+guard.Regex, guard.Backtrack)
+		}
+		for _, written := range c.parsePatterns(guard.From, true, guard.Source) {
+			c.checkPort(written, guard.Source)
+			for _, pattern := range c.samePages(written) {
+				pattern.Regex = regex
+				entries = append(entries, &guardEntry{Pattern: pattern, Value: g})
+			}
+		}
+	}
+	if len(entries) > 0 {
+		c.guards = urlmatch.NewIndex(entries)
+		c.findOpenGuards(entries)
+	}
+}
+
+// samePages returns a guard's pattern with those for the other paths at which backends serve the same thing: with or
+// without a slash or an index document, and with more path after a script's name. Its query is in lower case.
+func (c *compiler) samePages(written *urlmatch.Pattern) []*urlmatch.Pattern {
+	text, _, _ := strings.Cut(strings.TrimSpace(written.String()), "#")
+	text, query, _ := strings.Cut(text, "?")
+	texts := []string{text}
+	if !written.Prefix {
+		page := strings.TrimSuffix(text, "/")
+		name := path.Base(written.Path("x"))
+		if path.Ext(name) != "" {
+			texts = append(texts, page+"/*")
+		}
+		if slices.Contains(c.speller.Index(), urlmatch.Fold(urlmatch.Unescape(name))) {
+			page = page[:strings.LastIndexByte(page, '/')]
+		}
+		texts = append(texts, page, page+"/")
+		for _, index := range c.speller.Index() {
+			texts = append(texts, page+"/"+index+"/*")
+		}
+	}
+	var patterns []*urlmatch.Pattern
+	for _, text := range texts {
+		if pattern, err := urlmatch.ParsePattern(text+"?"+urlmatch.FoldEscaped(query), true); err == nil {
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns
+}
+
+// GuardsAt adds the guards of another path that a request has led to, such as its index document or its script.
+func (t *Table) GuardsAt(request *Request, d *Decision, path string) {
+	if t.guards != nil {
+		s, u := t.newSearch(request), d.URL
+		s.rewritten = len(d.Rewrites) > 0
+		u.SetPath(path)
+		d.Guards = s.guardsOf(&u, d.Guards)
+	}
+}
+
+func (s *search) findGuards(d *Decision) {
+	if s.guards == nil {
+		return
+	}
+	s.rewritten = false
+	d.Guards = s.guardsOf(&s.asked, nil)
+	s.rewritten = len(d.Rewrites) > 0
+	for i := range d.Rewrites {
+		if i > 0 {
+			d.Guards = s.guardsOf(&d.Rewrites[i].URL, d.Guards)
+		}
+	}
+	if d.URL.Path != s.asked.Path || d.URL.Query != s.asked.Query {
+		d.Guards = s.guardsOf(&d.URL, d.Guards)
+	}
+	if next, ok := s.asked.Resolve(d.Location); ok && s.asked.Scheme == "http" && next.Scheme == "https" && next.Normal == s.asked.Normal {
+		// The password is asked for over HTTPS, and this redirect gives nothing away.
+		d.Guards = slices.DeleteFunc(d.Guards, func(g *Guard) bool { return g.Users != "" })
+	}
+}
+
+// guardsOf adds each guard that matches any reading of the URL.
+func (s *search) guardsOf(u *urlmatch.URL, guards []*Guard) []*Guard {
+	if s.guards == nil {
+		return guards
+	}
+	var buffer [8]*guardEntry
+	reading := *u
+	reading.Query = urlmatch.FoldEscaped(u.Query)
+	for _, normal := range u.AppendReadings(make([]string, 0, 4)) {
+		reading.Path, reading.Normal = normal, normal
+		for _, e := range s.guards.Candidates(&reading, s.request.Port, buffer[:0]) {
+			match, ok := e.Pattern.Match(&reading, s.request.Port)
+			step := Step{URL: reading, Match: match}
+			step.URL.Query = u.Query
+			applies := ok && s.firstFailure(e.Value.when, &step) == nil
+			if (applies || step.Match.TimedOut) && !slices.Contains(guards, e.Value.guard) {
+				guards = append(guards, e.Value.guard)
+			}
+		}
+	}
+	return guards
+}
+
+// findOpenGuards reports each guard that a client can walk around by sending another Host.
+func (c *compiler) findOpenGuards(guards []*guardEntry) {
+	var open []*entry
+	for _, e := range c.entries {
+		if e.Pattern.Site.Kind == urlmatch.AnyHost && e.Value.action != Redirect && e.Value.line == 0 {
+			open = append(open, e)
+		}
+	}
+	reported := map[*Guard]bool{}
+	for _, g := range guards {
+		guard, site := g.Value.guard, g.Pattern.Site
+		for _, e := range open {
+			if site.Kind == urlmatch.AnyHost || reported[guard] {
+				break
+			}
+			if reported[guard] = c.walksAround(g, e); reported[guard] {
+				c.problems.Errorf(guard.Source.At("from"), "leave the host out of the guard, or name it in the rule too",
+					"the guard is for %s alone, but the rule at %s serves the same paths to any Host", site, e.Value.rule.Source.Position)
+			}
+		}
+	}
+}
+
+// walksAround reports whether an entry for any host serves a URL that the guard covers, and that none covers elsewhere.
+func (c *compiler) walksAround(g *guardEntry, e *entry) bool {
+	guarded, served := g.Pattern.Example("x"), e.Pattern.Example("x")
+	port := max(g.Pattern.Site.Port, e.Pattern.Site.Port)
+	served.Host, served.Query = guarded.Host, guarded.Query+"&"+served.Query
+	guarded.Query = served.Query
+	for _, u := range []urlmatch.URL{guarded, served} {
+		for _, u.Scheme = range []string{"http", "https"} {
+			if !g.Pattern.MatchesURL(&u, port) || !e.Pattern.MatchesURL(&u, port) || c.hiddenByOwnSite(e, &u, port) {
+				continue
+			}
+			elsewhere := u
+			elsewhere.Host = "elsewhere.invalid"
+			if !slices.ContainsFunc(c.guards.Candidates(&elsewhere, port, nil), func(other *guardEntry) bool {
+				guard, own := other.Value.guard, g.Value.guard
+				return other.Pattern.MatchesURL(&elsewhere, port) && (guard.restrictsAccess() || !own.restrictsAccess())
+			}) {
+				return e.Value.action != Respond || e.Value.status < 400
+			}
+		}
+	}
+	return false
+}
+
+func (g *Guard) restrictsAccess() bool { return g.Allow != nil || g.Deny != nil || g.Users != "" }
+
+// hiddenByOwnSite reports whether the guarded host has a rule of its own that always wins over the entry.
+func (c *compiler) hiddenByOwnSite(e *entry, u *urlmatch.URL, port int) bool {
+	for _, other := range c.index.Candidates(u, port, nil) {
+		if other == e {
+			break
+		}
+		if !other.Conditional && other.Pattern.MatchesURL(u, port) {
+			return true
+		}
+	}
+	return false
+}

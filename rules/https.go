@@ -1,0 +1,81 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"waypost/urlmatch"
+)
+
+func (s *search) hasCertificate(host string) bool {
+	return s.request.HasCertificate != nil && s.request.HasCertificate(host)
+}
+
+// belongsOnHTTPS reports whether a plain request is for a host with a certificate, and no rule asks for it to be plain.
+func (s *search) belongsOnHTTPS(d *Decision) bool {
+	if s.asked.Scheme != "http" || !s.hasCertificate(s.asked.Host) {
+		return false
+	}
+	first := d.first().pattern
+	return first == nil || first.Site.Scheme != "http" && first.Site.Port == 0
+}
+
+// switchToHTTPS sends the client to the same URL over HTTPS or, where that would redirect, straight on to its target.
+func (s *search) switchToHTTPS() Decision {
+	secure := s.withScheme(s.asked, "https")
+	ahead := s.next(secure)
+	ahead.request.Trace = s.request.Trace
+	ahead.anchorKnown = s.anchorKnown
+	d := ahead.decide()
+	if d.Action == Redirect && len(d.Guards) == 0 && len(d.Anchors) == 0 {
+		if strings.HasPrefix(d.Location, "/") {
+			d.Location = secure.Origin() + d.Location
+		}
+		return d
+	}
+	secure.Anchor = ""
+	return Decision{
+		Action: Redirect, Reason: ToHTTPS, Step: Step{URL: s.asked},
+		Status: s.request.permanentStatus(), Location: secure.String(), CacheControl: defaultCacheControl,
+	}
+}
+
+// withScheme moves a URL to another scheme, and to the public port of that scheme.
+func (t *Table) withScheme(u urlmatch.URL, scheme string) urlmatch.URL {
+	if u.Scheme == scheme {
+		return u
+	}
+	if u.Scheme, u.Port = scheme, 0; scheme == "https" && t.config.PublicHTTPSPort != urlmatch.DefaultPort(scheme) {
+		u.Port = t.config.PublicHTTPSPort
+	}
+	return u
+}
+
+// PortOf returns the port on which a request for this URL arrives, and whether one is listened on. A default or public
+// port is taken to be mapped to the first listener of its scheme.
+func (t *Table) PortOf(u *urlmatch.URL) (int, bool) {
+	port, listening := u.EffectivePort(), t.config.HTTPPorts
+	if u.Scheme == "https" {
+		listening = t.config.HTTPSPorts
+	}
+	switch {
+	case slices.Contains(listening, port) || len(t.config.HTTPPorts)+len(t.config.HTTPSPorts) == 0:
+		return port, true
+	case u.Port != 0 && (u.Scheme != "https" || u.Port != t.config.PublicHTTPSPort):
+		return port, false
+	case len(listening) > 0:
+		return listening[0], true
+	case len(t.config.HTTPPorts) > 0:
+		// TLS ends at a proxy in front.
+		return t.config.HTTPPorts[0], true
+	}
+	return port, false
+}
+
+func (s *search) portOf(u *urlmatch.URL) int {
+	if u.Port == s.asked.Port && u.Scheme == s.asked.Scheme {
+		return s.request.Port
+	}
+	port, _ := s.PortOf(u)
+	return port
+}

@@ -1,0 +1,133 @@
+package rules
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"waypost/urlmatch"
+)
+
+// Example returns a GET of the URL, from a client on this machine and with no headers.
+func (t *Table) Example(u urlmatch.URL) *Request {
+	port, _ := t.PortOf(&u)
+	return &Request{URL: u, Port: port, Method: http.MethodGet, Header: http.Header{}, Client: netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+}
+
+func (r *row) example() urlmatch.URL {
+	u := urlmatch.URL{Scheme: "http", Host: r.site.Host, Port: r.site.Port, Anchor: urlmatch.EscapeURL(r.anchor)}
+	u.SetPath(urlmatch.EscapeNormal(r.path))
+	u.Query, u.HasQuery = r.query, r.query != ""
+	return u
+}
+
+// walker follows redirects from example URLs. It passes each URL once, so a long chain costs no more than its length.
+type walker struct {
+	*Table
+	// decide gives the next hop, which need not be a redirect.
+	decide func(*search) Decision
+	// walkOf holds the number of the walk that first came to each URL.
+	walkOf map[string]int
+	walks  int
+}
+
+// walk returns the redirects that follow from a request, and where in them a loop starts, or -1.
+func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
+	w.walks++
+	at, prefixHops := w.newSearch(request), 0
+	var urls []string
+	for {
+		url := at.asked.Origin() + at.asked.Normal + "?" + at.asked.Query + "#" + at.asked.Anchor
+		switch earlier := w.walkOf[url]; {
+		case earlier == w.walks:
+			return hops, slices.Index(urls, url)
+		case prefixHops > MaxHops:
+			// The URL grows with each round, so none repeats, but the rules do.
+			last := hops[len(hops)-1].route
+			return hops, max(slices.IndexFunc(hops, func(d Decision) bool { return d.route == last }), 0)
+		case earlier != 0 && len(hops) > 1:
+			return hops, -1
+		}
+		d := w.decide(&at)
+		if d.Action != Redirect {
+			return hops, -1
+		}
+		if d.URL = at.asked; !d.exact() {
+			prefixHops++
+		}
+		hops, urls, w.walkOf[url] = append(hops, d), append(urls, url), w.walks
+		var ok bool
+		if at, ok = at.follow(&d); !ok {
+			return hops, -1
+		}
+	}
+}
+
+// describeLoop shows one round of a loop, with the place of each hop.
+func describeLoop(hops []Decision) string {
+	const shown = 6
+	var text strings.Builder
+	for i := range hops[:min(len(hops), shown)] {
+		place := string(hops[i].Reason)
+		if hops[i].Rule != nil {
+			place = hops[i].Position().String()
+		}
+		text.WriteString(hops[i].URL.String() + " (" + place + ") -> ")
+	}
+	if len(hops) > shown {
+		return text.String() + "..."
+	}
+	return text.String() + hops[len(hops)-1].Location
+}
+
+// loopPlace returns the first line that takes part in a loop, so that each loop is reported once wherever it is entered.
+func loopPlace(hops []Decision) (at Position) {
+	for i := range hops {
+		if p := hops[i].Position(); p.Line != 0 && (at.Line == 0 || p.File < at.File || p.File == at.File && p.Line < at.Line) {
+			at = p
+		}
+	}
+	return at
+}
+
+const loopHint = "change one of them to lead to a page"
+
+// findRowLoops reports the loops that rows alone make.
+func (c *compiler) findRowLoops() {
+	w := walker{Table: c.Table, walkOf: map[string]int{}, decide: func(s *search) Decision {
+		if d := s.resolve(&s.asked, liveRules); d.Row != 0 && !s.varies {
+			return d
+		}
+		return Decision{}
+	}}
+	reported := map[Position]bool{}
+	try := func(u urlmatch.URL) {
+		hops, start := w.walk(c.Example(u))
+		if start < 0 {
+			return
+		}
+		if at := loopPlace(hops[start:]); !reported[at] && len(reported) < maxRowProblems {
+			reported[at] = true
+			c.problems.Errorf(at, loopHint, "rows make a loop: %s", describeLoop(hops[start:]))
+		}
+	}
+	for r := range c.rows.all() {
+		// Most rows lead to no other, and a look at the index says so.
+		from := urlmatch.URL{Scheme: "http", Host: r.site.Host}
+		if next, ok := from.Resolve(r.to); ok && (next.Host == from.Host || c.Names(next.Host)) &&
+			(c.rows.mayHoldExact(next.Host, next.Normal) || c.rows.prefixCount > 0 && c.prefixRowTakes(&next)) {
+			try(r.example())
+		}
+	}
+	for _, e := range c.entries {
+		if e.Value.line != 0 {
+			try(e.Pattern.Example("x"))
+		}
+	}
+}
+
+func (t *Table) prefixRowTakes(u *urlmatch.URL) bool {
+	var buffer [8]*entry
+	return slices.ContainsFunc(t.index.Candidates(u, u.Port, buffer[:0]), func(e *entry) bool { return e.Value.line != 0 })
+}

@@ -1,0 +1,239 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/net/publicsuffix"
+
+	"waypost/rules/mapfile"
+	"waypost/urlmatch"
+)
+
+const (
+	// DefaultMaxMapSize is the size of the largest map file.
+	DefaultMaxMapSize = 2 << 30
+	// maxRowProblems is how many errors, and how many warnings, one map shows in full.
+	maxRowProblems = 100
+)
+
+// mapLoader turns the cells of one map file into rows.
+type mapLoader struct {
+	*compiler
+	route *route
+	site  urlmatch.Site
+	// lastOrigin and lastSite save parsing the same host for every row.
+	lastOrigin string
+	lastSite   urlmatch.Site
+	// faults and warnings count this map's problems.
+	faults, warnings int
+}
+
+func (c *compiler) compileMap(m *Map) {
+	if m.File == "" {
+		c.problems.Errorf(m.Source.Position, `add one, such as file = "redirects.csv"`, "the map has no `file`")
+		return
+	}
+	rule := &Rule{Source: m.Source, Name: filepath.Base(m.File), Status: m.Status, When: m.When,
+		IgnoreCase: m.IgnoreCase, OldLinkOptions: m.OldLinkOptions}
+	l := &mapLoader{compiler: c, route: newRoute(rule), site: urlmatch.Site{Kind: urlmatch.AnyHost}}
+	l.route.mapFile, l.route.flatten = m.Source.Path(m.File), enabled(m.Flatten)
+	l.route.when = c.compileTests(m.When, "when", &testScope{source: m.Source, names: urlmatch.RequestNames})
+	c.addRoute(l.route)
+	if m.Status != 0 && !isRowStatus(m.Status) {
+		c.problems.Errorf(m.Source.At("status"), rowStatusHint, "status %d is neither a redirect nor an error", m.Status)
+	}
+	if m.Site != "" {
+		var rest string
+		var err error
+		if l.site, rest, err = l.parseOrigin(strings.TrimSpace(m.Site)); err != nil || strings.Trim(rest, "/*") != "" {
+			c.problems.Errorf(m.Source.At("site"), `write one host, such as "old.example.org"`, "site %q is not a server's name", m.Site)
+			return
+		}
+	}
+	options := mapfile.Options{Encoding: m.Encoding, MaxSize: cmp.Or(c.config.MaxMapSize, DefaultMaxMapSize)}
+	for _, fault := range mapfile.Read(l.route.mapFile, options, l.load) {
+		at := Position{l.route.mapFile, fault.Line}
+		if fault.Line == 0 {
+			at = m.Source.At("file")
+		}
+		c.problems.Errorf(at, fault.Hint, "%s", fault.Message)
+	}
+	if more := l.faults - maxRowProblems; more > 0 {
+		c.problems.Errorf(m.Source.At("file"), "", "%s has %d more errors", m.File, more)
+	}
+	if more := l.warnings - maxRowProblems; more > 0 {
+		c.problems.Warnf(m.Source.At("file"), "", "%d more rows of %s point to themselves", more, m.File)
+	}
+	c.rows.forgives = c.rows.forgives || l.route.forgives() && c.rows.count > 0
+	c.hasDeferred = c.hasDeferred || l.route.deferred()
+}
+
+const rowStatusHint = redirectStatusHint + ", or a 4xx or 5xx such as 410"
+
+func isRowStatus(status int) bool {
+	return status >= http.StatusBadRequest && status < 600 || slices.Contains(redirectStatuses, status)
+}
+
+func (l *mapLoader) fault(line int, hint string, err error) {
+	if l.faults++; l.faults <= maxRowProblems {
+		l.problems.Errorf(Position{l.route.mapFile, line}, hint, "%v", err)
+	}
+}
+
+// view reads a cell without copying it. The text is good until the next row, so whatever is kept is copied first.
+func view(cell []byte) string { return unsafe.String(unsafe.SliceData(cell), len(cell)) }
+
+func (l *mapLoader) load(cells mapfile.Row) {
+	from, to := view(cells.From), view(cells.To)
+	r := row{route: l.route, line: cells.Line, status: cmp.Or(cells.Status, l.route.status)}
+	if cells.Status != 0 && !isRowStatus(cells.Status) {
+		l.fault(r.line, rowStatusHint, fmt.Errorf("status %d is neither a redirect nor an error", cells.Status))
+		return
+	}
+	var u urlmatch.URL
+	prefix, err := l.parseFrom(from, &r, &u)
+	if err != nil {
+		l.fault(r.line, `write a path such as "/old", or a whole URL`, fmt.Errorf("old URL %q: %w", from, err))
+		return
+	}
+	if r.action() == Redirect {
+		if to == "" {
+			l.fault(r.line, "add one, or give the row the status 410", fmt.Errorf("the row for %q has no new URL", from))
+			return
+		}
+		if r.to, err = urlmatch.SendableURL(to); err != nil {
+			l.fault(r.line, `write a path such as "/new", or a whole URL with "https://"`, fmt.Errorf("new URL %q: %w", to, err))
+			return
+		}
+	}
+	switch {
+	case max(len(r.path), len(r.query), len(r.anchor), len(r.to)) > MaxRowURL:
+		l.fault(r.line, "", fmt.Errorf("a URL is longer than %d bytes", MaxRowURL))
+	case prefix:
+		l.addPrefix(&r)
+	default:
+		l.addExact(&r, &u)
+	}
+}
+
+func (l *mapLoader) parseFrom(from string, r *row, u *urlmatch.URL) (prefix bool, err error) {
+	r.site, u.Scheme = l.site, "http"
+	if !strings.HasPrefix(from, "/") {
+		if len(from) > len("https:") && strings.EqualFold(from[:len("https:")], "https:") {
+			u.Scheme = "https"
+		}
+		if !strings.Contains(from, "://") && !startsWithHost(from) {
+			return false, errors.New("it is neither a path nor a URL")
+		}
+		if r.site, from, err = l.parseOrigin(from); err != nil {
+			return false, err
+		}
+	}
+	u.Host, u.Port = r.site.Host, r.site.Port
+	u.SetTarget(from)
+	r.path, r.query, r.anchor = u.Normal, urlmatch.EscapeURL(strings.Trim(u.Query, "&;")), urlmatch.Unescape(u.Anchor)
+	return strings.HasSuffix(u.Path, "/*"), nil
+}
+
+// startsWithHost tells "old.example.org/a" from "index.php/a" and "about.html".
+func startsWithHost(text string) bool {
+	authority, _, hasPath := strings.Cut(text, "/")
+	host, port, err := urlmatch.SplitAuthority(authority)
+	if _, notIP := netip.ParseAddr(strings.Trim(host, "[]")); err != nil || notIP == nil || port != 0 {
+		return err == nil
+	}
+	suffix, public := publicsuffix.PublicSuffix(host)
+	known := public || strings.Contains(suffix, ".") || slices.Contains([]string{"example", "test", "internal", "localhost", "local"}, suffix)
+	return known && strings.Contains(host, ".") && (hasPath || strings.HasPrefix(host, "www.") || len(suffix) > 2)
+}
+
+// parseOrigin reads "[scheme://]host[:port]" off the front of a URL.
+func (l *mapLoader) parseOrigin(text string) (site urlmatch.Site, rest string, err error) {
+	if rest, ok := strings.CutPrefix(text, l.lastOrigin); ok && l.lastOrigin != "" && strings.HasPrefix(rest, "/") {
+		return l.lastSite, rest, nil
+	}
+	authority := text
+	if scheme, after, ok := strings.Cut(text, "://"); ok && !strings.ContainsAny(scheme, "/?") {
+		if site.Scheme, authority = strings.ToLower(scheme), after; urlmatch.DefaultPort(site.Scheme) == 0 {
+			return site, "", fmt.Errorf("the scheme is %q, not http or https", scheme)
+		}
+	}
+	if end := strings.IndexAny(authority, "/?#"); end >= 0 {
+		authority, rest = authority[:end], authority[end:]
+	}
+	if site.Host, site.Port, err = urlmatch.SplitAuthority(strings.Clone(authority)); err != nil {
+		return site, "", err
+	}
+	if site.Host == "" || strings.Contains(site.Host, "*") {
+		return site, "", fmt.Errorf("%q is not a server's name", authority)
+	}
+	l.lastOrigin, l.lastSite = strings.Clone(text[:len(text)-len(rest)]), withoutScheme(site)
+	l.nameHost(l.lastSite, false)
+	return l.lastSite, rest, nil
+}
+
+func (l *mapLoader) addExact(r *row, u *urlmatch.URL) {
+	l.hasAnchors = l.hasAnchors || r.anchor != ""
+	if earlier, found := l.rows.add(r); found && !earlier.agreesWith(r) {
+		l.fault(r.line, "keep one", fmt.Errorf("%q %s here, but %s at %s", r.from(), r.answer(), earlier.answer(), earlier.position()))
+	}
+	if r.to == "" || r.anchor != "" {
+		return
+	}
+	next, ok := u.Resolve(r.to)
+	if !ok || !next.SameResource(u) {
+		return
+	}
+	if l.warnings++; l.warnings <= maxRowProblems {
+		l.problems.Warnf(r.position(), "remove it, or give it its new URL", "the row for %q points to itself, so it never fires", r.from())
+	}
+}
+
+func (r *row) agreesWith(other *row) bool {
+	sameTarget := r.to == other.to || urlmatch.Unescape(r.to) == urlmatch.Unescape(other.to)
+	return sameTarget && cmp.Or(r.status, http.StatusMovedPermanently) == cmp.Or(other.status, http.StatusMovedPermanently)
+}
+
+func (r *row) answer() string {
+	if r.action() == Respond {
+		return fmt.Sprintf("answers %d", r.status)
+	}
+	return fmt.Sprintf("goes to %q (%d)", r.to, cmp.Or(r.status, http.StatusMovedPermanently))
+}
+
+var (
+	literalPattern  = strings.NewReplacer("{", "%7B", "*", "%2A")
+	literalTemplate = strings.NewReplacer("{", `\{`, "*", `\*`)
+)
+
+// addPrefix files a row that ends in "/*" among the rules.
+func (l *mapLoader) addPrefix(r *row) {
+	own := *l.route
+	own.action, own.status, own.line = r.action(), r.status, r.line
+	from := urlmatch.Target{
+		Path:  literalPattern.Replace(urlmatch.EscapeNormal(strings.TrimSuffix(r.path, "*"))) + "*",
+		Query: literalPattern.Replace(r.query), Anchor: r.anchor,
+	}
+	pattern, err := urlmatch.ParsePattern(strings.Clone(r.site.String()+from.String()), own.rule.IgnoreCase)
+	if err == nil && own.action == Redirect {
+		to := urlmatch.SplitTarget(literalTemplate.Replace(r.to))
+		if stem, ok := strings.CutSuffix(to.Path, `/\*`); ok {
+			to.Path = stem + "/*"
+		}
+		own.target, err = urlmatch.ParseTemplate(strings.Clone(to.String()))
+	}
+	if err != nil {
+		l.fault(r.line, "", err)
+		return
+	}
+	l.rows.prefixCount++
+	l.addEntry(pattern, &own)
+}

@@ -1,0 +1,184 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"waypost/urlmatch"
+)
+
+// forgive replaces a decision that serves no live page with that of a deferred rule or of a near spelling. Deferred
+// patterns, unlike deferred exact paths, take part only where patterns is set.
+func (s *search) forgive(d *Decision, patterns bool) bool {
+	var deferred Decision
+	if s.hasDeferred {
+		deferred = s.resolve(&s.asked, deferredRules)
+	}
+	found := deferred.Action != NoMatch && !s.comesBack(&deferred)
+	if !(found && deferred.first().exact()) && s.near(d) {
+		return true
+	}
+	if found && patterns {
+		*d = deferred
+	}
+	return found && patterns
+}
+
+// spelling is a URL as a rule or row spells it.
+type spelling struct {
+	url         urlmatch.URL
+	differences urlmatch.Differences
+	parameters  int
+	site        urlmatch.Site
+}
+
+func compareSpellings(a, b spelling) int {
+	return cmp.Or(cmp.Compare(b.parameters, a.parameters), a.site.Compare(b.site),
+		cmp.Compare(a.differences.Count(), b.differences.Count()))
+}
+
+// near answers the URL like its nearest exact spelling, unless two are equally near and disagree.
+func (s *search) near(d *Decision) bool {
+	if len(s.nearRules) == 0 && !s.rows.forgives {
+		return false
+	}
+	var best Decision
+	var nearest spelling
+	for _, candidate := range s.spellings() {
+		if best.Action != NoMatch && compareSpellings(nearest, candidate) != 0 {
+			break
+		}
+		answer := s.resolve(&candidate.url, forgivingRules)
+		s.flatten(&answer)
+		switch {
+		case answer.Action == NoMatch:
+		case best.Action == NoMatch:
+			best, nearest = answer, candidate
+		case !sameAnswer(&best, &answer):
+			s.request.Trace.note("near spellings at %s and %s disagree, so neither fires", best.Position(), answer.Position())
+			return false
+		}
+	}
+	if best.Action == NoMatch || s.comesBack(&best) {
+		return false
+	}
+	best.Forgiven = nearest.differences
+	*d = best
+	return true
+}
+
+func sameAnswer(a, b *Decision) bool {
+	return a.Action == b.Action && a.Status == b.Status && a.Location == b.Location &&
+		a.Rule.Body == b.Rule.Body && a.Rule.Page == b.Rule.Page
+}
+
+// spellings returns the other spellings of the asked URL that rules and rows have, from the nearest.
+func (s *search) spellings() []spelling {
+	var found []spelling
+	add := func(normal, query string, parameters int, site urlmatch.Site) {
+		differences, near := s.speller.Compare(s.asked.Normal, normal)
+		if query != s.asked.Query {
+			differences |= urlmatch.LetterCase
+		}
+		if near && differences != 0 {
+			u := s.asked
+			u.SetPath(urlmatch.EscapeNormal(normal))
+			u.Query = query
+			found = append(found, spelling{u, differences, parameters, site})
+		}
+	}
+	for _, text := range s.speller.Texts(s.asked.Normal, make([]string, 0, 2)) {
+		key := s.speller.AppendKey(make([]byte, 0, 256), text)
+		for _, e := range s.nearRulesOf(key) {
+			if e.Pattern.Site.Matches(&s.asked, s.request.Port) {
+				add(e.Pattern.Example("").Normal, s.asked.Query, e.Pattern.ParameterCount(), e.Pattern.Site)
+			}
+		}
+		for _, r := range s.rows.near(key, &s.asked, s.request.Port, nil) {
+			if r.route.forgives() && r.anchor == "" {
+				add(r.path, s.respellQuery(r.query), r.parameterCount(), r.site)
+			}
+		}
+	}
+	// A rule whose query does not fit must not lend its rank to another rule on its path.
+	found = slices.DeleteFunc(found, func(sp spelling) bool { return sp.parameters > 0 && !s.answersWithQuery(&sp) })
+	slices.SortStableFunc(found, compareSpellings)
+	return found
+}
+
+func (s *search) answersWithQuery(sp *spelling) bool {
+	quiet := s.next(s.asked)
+	d := quiet.resolve(&sp.url, forgivingRules)
+	return d.Action != NoMatch && d.parameterCount() >= sp.parameters
+}
+
+func (s *Step) parameterCount() int {
+	if s.pattern == nil {
+		return s.row.parameterCount()
+	}
+	return s.pattern.ParameterCount()
+}
+
+// nearRulesOf looks under the host, under each suffix that a wildcard could have, and under any host.
+func (s *search) nearRulesOf(key []byte) []*entry {
+	var found []*entry
+	for host := s.asked.Host; len(s.nearRules) > 0; {
+		found = append(found, s.nearRules[host+string(key)]...)
+		if host == "" {
+			break
+		}
+		dot := strings.IndexByte(host[1:]+".", '.')
+		host = host[dot+1:]
+	}
+	return found
+}
+
+// respellQuery returns the asked query with a row's spelling of the parameters that the row names.
+func (s *search) respellQuery(own string) string {
+	if urlmatch.QueryIncludes(s.asked.Query, own, sameBytes) {
+		return s.asked.Query
+	}
+	return urlmatch.CarryQuery(own, s.asked.Query, func(name string) bool {
+		for p := range urlmatch.Parameters(own) {
+			if s.speller.SameText(urlmatch.DecodeQuery(p.Name), name) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// comesBack reports whether a redirect could lead to the asked URL again, supposing that every page on the way is
+// missing too, and that a backend may add or drop a trailing slash.
+func (s *search) comesBack(d *Decision) bool {
+	if s.supposing {
+		return false
+	}
+	at, hop := *s, *d
+	at.supposing = true
+	for range MaxHops {
+		ahead, ok := at.follow(&hop)
+		if !ok {
+			return false
+		}
+		back := ahead.asked.SameResource(&s.asked)
+		if hop = ahead.decide(); hop.Action.Fetches() {
+			back = back || differsBySlash(ahead.asked, &s.asked)
+			hop, _ = ahead.missing()
+		}
+		if back {
+			s.request.Trace.note("%s does not fire, because it could lead back to this URL", d.Position())
+			return true
+		}
+		at = ahead
+	}
+	return false
+}
+
+func differsBySlash(a urlmatch.URL, b *urlmatch.URL) bool {
+	if a.Normal+"/" == b.Normal || a.Normal == b.Normal+"/" {
+		a.Normal = b.Normal
+	}
+	return a.SameResource(b)
+}

@@ -1,0 +1,129 @@
+package rules
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"waypost/urlmatch"
+)
+
+// pick finds the one rule or row that wins a URL.
+func (s *search) pick(u *urlmatch.URL, d *Decision) {
+	s.request.Trace.begin(u)
+	var buffer [8]*entry
+	rows := s.rows.exact(u, s.request.Port, make([]row, 0, 2))
+	// held is a winner so far that yields to some rules which rank below it.
+	var held *entry
+	var attempt Decision
+	for _, e := range s.index.Candidates(u, s.request.Port, buffer[:0]) {
+		for ; len(rows) > 0 && rows[0].outranks(e); rows = rows[1:] {
+			if s.wantsAnchor(rows[0].anchor) && s.tryRow(rows[0], u, d) {
+				return
+			}
+		}
+		if held != nil && !overtakes(e, held) || !s.wantsAnchor(e.Pattern.Anchor) || !s.try(e, u, &attempt) {
+			continue
+		}
+		if *d, held = attempt, e; !e.Yields && !isLastResort(e) {
+			return
+		}
+	}
+	for _, r := range rows {
+		if s.wantsAnchor(r.anchor) && s.tryRow(r, u, d) {
+			return
+		}
+	}
+	if held == nil {
+		*d = Decision{Status: http.StatusNotFound, Step: Step{URL: *u}}
+	}
+}
+
+func isLastResort(e *entry) bool { return e.Pattern.Bare() && !e.Conditional }
+
+// overtakes reports whether an entry comes before one that outranks it but is a site's bare "/*" or an old address.
+func overtakes(e, held *entry) bool {
+	if held.Yields && !e.Yields && e.Pattern.ComparePath(held.Pattern) < 0 {
+		return true
+	}
+	return isLastResort(held) && !isLastResort(e) && !e.Value.action.Fetches()
+}
+
+func (r *row) outranks(e *entry) bool {
+	return cmp.Or(
+		urlmatch.First(true, e.Pattern.Exact()),
+		r.site.Compare(e.Pattern.Site),
+		cmp.Compare(e.Pattern.ParameterCount(), r.parameterCount()),
+		urlmatch.First(r.anchor != "", e.Pattern.Anchor != ""),
+		urlmatch.First(r.route.conditional(), e.Conditional),
+	) <= 0
+}
+
+func (s *search) wantsAnchor(anchor string) bool {
+	return anchor == "" || !s.rewritten && anchor == urlmatch.Unescape(s.asked.Anchor)
+}
+
+func (s *search) try(e *entry, u *urlmatch.URL, d *Decision) bool {
+	if s.scope == forgivingRules && !e.Pattern.Exact() {
+		return false
+	}
+	match, ok := e.Pattern.Match(u, s.request.Port)
+	if !ok && !match.TimedOut {
+		return false
+	}
+	*d = Decision{Step: Step{Rule: e.Value.rule, Row: e.Value.line, URL: *u, Match: match, route: e.Value, pattern: e.Pattern}}
+	return s.fire(d)
+}
+
+func (s *search) tryRow(r row, u *urlmatch.URL, d *Decision) bool {
+	*d = Decision{Step: Step{Rule: r.route.rule, Row: r.line, URL: *u, Match: urlmatch.Match{Head: u.Path}, route: r.route, row: r}}
+	return s.fire(d)
+}
+
+// fire completes the decision of a rule or row whose URL matched, or reports that matching goes on.
+func (s *search) fire(d *Decision) bool {
+	r := d.route
+	if s.scope == deferredRules && !r.deferred() || s.scope == forgivingRules && !r.forgives() {
+		return false
+	}
+	why := s.objection(&d.Step)
+	if d.Match.TimedOut {
+		d.refuse(http.StatusInternalServerError, ErrRegexTimeout)
+		return true
+	}
+	if why == "" {
+		why = s.act(d)
+	}
+	if why == "" && s.scope == liveRules && r.deferred() {
+		s.sawDeferred = s.sawDeferred || !s.rewritten
+		why = "it has only_if_missing, so it waits for a 404"
+	}
+	if why != "" {
+		s.request.Trace.pass(&d.Step, why)
+	}
+	return why == ""
+}
+
+// objection tells why a rule does not apply to this request, if it does not.
+func (s *search) objection(step *Step) string {
+	r := step.route
+	if s.rewritten {
+		switch {
+		case r.action == Rewrite && slices.ContainsFunc(s.rewrites, func(earlier Step) bool { return earlier.route == r }):
+			return "it has already rewritten this request"
+		case s.rewrites[len(s.rewrites)-1].Rule.Final && !r.action.Fetches():
+			return "the rewrite was final"
+		case (r.action == Redirect || step.Row != 0) && !r.rule.AfterRewrite:
+			return "redirects and rows are skipped after a rewrite, unless they have after_rewrite"
+		}
+	}
+	if r.methods != nil && !slices.Contains(r.methods, s.request.Method) {
+		return "it is for other methods"
+	}
+	if r.when != nil {
+		if failed := s.firstFailure(r.when, step); failed != nil {
+			return failed.complaint
+		}
+	}
+	return ""
+}

@@ -1,0 +1,193 @@
+package rules
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"waypost/urlmatch"
+)
+
+// route is a compiled rule, map or old address: all but its patterns.
+type route struct {
+	rule   *Rule
+	action Action
+	// status is 0 for a redirect whose status follows the method.
+	status           int
+	target, fallback *urlmatch.Template
+	carriesQuery     bool
+	cacheControl     string
+	methods          []string
+	when             []*test
+	// names lists the captures that texts may use.
+	names []string
+
+	requestHeaders, responseHeaders headerEdit
+
+	backends []Upstream
+	was      []Address
+	// move is set on the redirect from an old address.
+	move *Move
+
+	// mapFile is set for a map, and line for one of its prefix rows.
+	mapFile string
+	line    int
+	flatten bool
+}
+
+func (r *route) deferred() bool    { return r.rule.OnlyIfMissing }
+func (r *route) conditional() bool { return r.methods != nil || r.when != nil || r.deferred() }
+
+func (r *route) forgives() bool {
+	return (r.action == Redirect || r.action == Respond) && r.move == nil && enabled(r.rule.Near)
+}
+
+// Label returns the rule's name, or else where it was written.
+func (r *Rule) Label() string { return cmp.Or(r.Name, r.Source.Position.String()) }
+
+// Action returns what the rule does. The rule that stands for a map redirects.
+func (r *Rule) Action() Action {
+	if actions := r.actions(); len(actions) > 0 {
+		return actions[0]
+	}
+	return Redirect
+}
+
+func (r *Rule) actions() []Action {
+	var actions []Action
+	all := [...]Action{Redirect, Rewrite, Proxy, Files, CGI, Respond}
+	for i, set := range [...]bool{r.Redirect != "", r.Rewrite != "", len(r.Proxy) > 0, r.Files != "", r.CGI != "", r.Respond != 0} {
+		if set {
+			actions = append(actions, all[i])
+		}
+	}
+	return actions
+}
+
+func newRoute(rule *Rule) *route {
+	r := &route{rule: rule, action: rule.Action(), status: cmp.Or(rule.Respond, rule.Status), carriesQuery: enabled(rule.KeepQuery)}
+	if rule.Cache != nil {
+		r.cacheControl = cacheControlFor(time.Duration(*rule.Cache))
+	}
+	return r
+}
+
+func (c *compiler) compileRule(rule *Rule) {
+	hasAction := c.checkAction(rule)
+	r := newRoute(rule)
+	patterns := c.compilePatterns(rule)
+	r.methods = c.compileMethods(rule.Methods, rule.Source.At("methods"))
+	scope := &testScope{source: rule.Source, backtrack: rule.Backtrack, names: sharedNames(patterns)}
+	r.when = c.compileTests(rule.When, "when", scope)
+	r.requestHeaders = c.compileHeaders(rule.RequestHeaders, "request_headers", scope)
+	r.responseHeaders = c.compileHeaders(rule.ResponseHeaders, "response_headers", scope)
+	c.checkIndex(rule.Index, rule.Source.At("index"))
+	if !hasAction {
+		return
+	}
+	c.compileTargets(r, patterns, scope)
+	r.names = scope.textNames()
+	c.addRoute(r)
+	for _, pattern := range patterns {
+		c.nameHost(pattern.Site, pattern.Site.Scheme != "http")
+		c.addEntry(pattern, r)
+	}
+	if len(patterns) > 0 {
+		c.compileWas(r, patterns[0])
+	}
+}
+
+func (c *compiler) compilePatterns(rule *Rule) []*urlmatch.Pattern {
+	regex := c.compileRegex(rule.Regex, rule.Backtrack, rule.Source.At("regex"))
+	patterns := c.parsePatterns(rule.From, rule.IgnoreCase, rule.Source)
+	for _, pattern := range patterns {
+		if regex != nil && rule.IgnoreCase {
+			regex, _ = urlmatch.CompileRegex("(?i)"+rule.Regex, rule.Backtrack)
+		}
+		pattern.Regex = regex
+		c.checkPort(pattern, rule.Source)
+		if pattern.Anchor != "" && rule.Action() != Redirect && rule.Action() != Respond {
+			c.problems.Errorf(rule.Source.At("from"), "leave the anchor out",
+				"from %q has an anchor, which browsers do not send, so only a redirect or respond can use it", pattern)
+		}
+	}
+	return patterns
+}
+
+func (c *compiler) parsePatterns(from List, ignoreCase bool, source Source) []*urlmatch.Pattern {
+	if len(from) == 0 {
+		c.problems.Errorf(source.At("from"), `add a URL pattern, such as from = "/old/*"`, "`from` is missing")
+	}
+	var patterns []*urlmatch.Pattern
+	for i, text := range from {
+		pattern, err := urlmatch.ParsePattern(text, ignoreCase)
+		if err != nil {
+			hint := ""
+			if strings.HasPrefix(text, "^") || strings.Contains(text, "(.") {
+				hint = `a regular expression goes in regex, beside a from such as "/*"`
+			}
+			c.problems.Errorf(source.At("from."+strconv.Itoa(i)), hint, "from %q: %s", text, oneLine(err))
+			continue
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns
+}
+
+func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", ", and ") }
+
+func (c *compiler) compileRegex(source string, backtrack bool, at Position) *urlmatch.Regex {
+	if source == "" {
+		return nil
+	}
+	regex, err := urlmatch.CompileRegex(source, backtrack)
+	if err != nil {
+		hint := "see the RE2 syntax; in TOML, write it in 'single quotes'"
+		if _, err := urlmatch.CompileRegex(source, true); err == nil {
+			hint = "RE2 has no look-arounds or back-references; a rule with backtrack = true allows them"
+		}
+		c.problems.Errorf(at, hint, "regex %q: %s", source, strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+	}
+	return regex
+}
+
+func (c *compiler) compileMethods(written List, at Position) []string {
+	var methods []string
+	for _, method := range written {
+		if !httpguts.ValidHeaderFieldName(method) {
+			c.problems.Errorf(at, `write a list such as ["GET", "POST"]`, "%q is not a method", method)
+		}
+		methods = append(methods, strings.ToUpper(method))
+	}
+	if slices.Contains(methods, http.MethodGet) {
+		methods = append(methods, http.MethodHead)
+	}
+	return methods
+}
+
+// sharedNames returns the captures that a rule has whichever of its patterns matched.
+func sharedNames(patterns []*urlmatch.Pattern) []string {
+	var names []string
+	for i, pattern := range patterns {
+		own := pattern.Names()
+		if pattern.Prefix {
+			own = append(own, urlmatch.Rest)
+		}
+		if i == 0 {
+			names = own
+		}
+		// "*" is empty for an exact path, so ["/a", "/b/*"] may share a target.
+		names = slices.DeleteFunc(names, func(name string) bool { return name != urlmatch.Rest && !slices.Contains(own, name) })
+		if pattern.Prefix && !slices.Contains(names, urlmatch.Rest) {
+			names = append(names, urlmatch.Rest)
+		}
+	}
+	return append(names, urlmatch.RequestNames...)
+}
+
+func trimDot(extension string) string { return strings.TrimLeft(extension, "*.") }

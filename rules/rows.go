@@ -1,0 +1,195 @@
+package rules
+
+import (
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"slices"
+	"strings"
+
+	"waypost/urlmatch"
+)
+
+// row is an exact row of a map. Its strings point into the store.
+type row struct {
+	route *route
+	site  urlmatch.Site
+	line  int
+	// status is 0 for a redirect whose status follows the method.
+	status int
+	// path is in normal form, query is escaped, anchor is decoded, and to is ready to send.
+	path, query, anchor, to string
+}
+
+func (r *row) action() Action {
+	if r.status >= 400 {
+		return Respond
+	}
+	return Redirect
+}
+
+func (r *row) position() Position { return Position{r.route.mapFile, r.line} }
+
+func (r *row) parameterCount() (count int) {
+	for range urlmatch.Parameters(r.query) {
+		count++
+	}
+	return count
+}
+
+func (r *row) from() string {
+	return r.site.String() + urlmatch.Target{Path: urlmatch.EscapeNormal(r.path), Query: r.query, Anchor: r.anchor}.String()
+}
+
+func (r *route) sameSpelling() func(a, b string) bool {
+	if r.rule.IgnoreCase {
+		return sameFolded
+	}
+	return sameBytes
+}
+
+func sameBytes(a, b string) bool  { return a == b }
+func sameFolded(a, b string) bool { return urlmatch.Fold(a) == urlmatch.Fold(b) }
+
+// A record is a header of little-endian numbers and then the four strings, padded to recordAlign.
+const (
+	atLine     = 0  // 4 bytes
+	atGroup    = 4  // 4 bytes
+	atStatus   = 8  // 2 bytes
+	atLengths  = 10 // 2 bytes for each string
+	headerSize = 18
+
+	// recordAlign lets 32 bits address 16 GB.
+	recordAlign = 4
+	blockSize   = 1 << 20
+	// MaxRowURL is the length of the longest URL in a map.
+	MaxRowURL = 1<<16 - 1
+)
+
+// recordID is a record's offset over all blocks, in units of recordAlign.
+type recordID uint32
+
+// rowGroup is what the rows of one map on one site share.
+type rowGroup struct {
+	route *route
+	site  urlmatch.Site
+}
+
+// rowStore keeps rows in flat blocks without pointers, so that the collector has nothing to scan.
+type rowStore struct {
+	speller *urlmatch.Speller
+	blocks  []string
+	filling *strings.Builder
+	groups  []rowGroup
+	groupOf map[rowGroup]uint32
+	// hostSeeds gives each host, and "" for any, a start for the hashes of its rows.
+	hostSeeds map[string]uint64
+	slots     slotTable
+
+	// prefixCount counts the prefix rows, which are kept among the rules.
+	count, prefixCount   int
+	forgives, hasQueries bool
+	lastGroup            uint32
+}
+
+func (s *rowStore) groupID(group rowGroup) uint32 {
+	if len(s.groups) > 0 && s.groups[s.lastGroup] == group {
+		return s.lastGroup
+	}
+	id, known := s.groupOf[group]
+	if !known {
+		if s.groupOf == nil {
+			s.groupOf, s.hostSeeds = map[rowGroup]uint32{}, map[string]uint64{}
+		}
+		group.site.Host = strings.Clone(group.site.Host)
+		id = uint32(len(s.groups))
+		s.groups, s.groupOf[group] = append(s.groups, group), id
+		s.hostSeeds[group.site.Host] = hashOf([]byte(group.site.Host))
+	}
+	s.lastGroup = id
+	return id
+}
+
+func (s *rowStore) write(r *row, group uint32) recordID {
+	texts := [...]string{r.path, r.query, r.anchor, r.to}
+	var header [headerSize]byte
+	binary.LittleEndian.PutUint32(header[atLine:], uint32(r.line))
+	binary.LittleEndian.PutUint32(header[atGroup:], group)
+	binary.LittleEndian.PutUint16(header[atStatus:], uint16(r.status))
+	size := headerSize
+	for i, text := range texts {
+		binary.LittleEndian.PutUint16(header[atLengths+2*i:], uint16(len(text)))
+		size += len(text)
+	}
+	if s.filling == nil || s.filling.Len()+size+recordAlign > blockSize {
+		s.filling, s.blocks = new(strings.Builder), append(s.blocks, "")
+		// The first block grows as it fills, so that a small map stays small.
+		if len(s.blocks) > 1 {
+			s.filling.Grow(blockSize)
+		}
+	}
+	id := recordID(((len(s.blocks)-1)*blockSize + s.filling.Len()) / recordAlign)
+	s.filling.Write(header[:])
+	for _, text := range texts {
+		s.filling.WriteString(text)
+	}
+	s.filling.WriteString("\x00\x00\x00"[:-size&(recordAlign-1)])
+	s.blocks[len(s.blocks)-1] = s.filling.String()
+	s.count++
+	return id
+}
+
+func (s *rowStore) read(id recordID) row {
+	offset := int64(id) * recordAlign
+	r, _ := s.decode(s.blocks[offset/blockSize][offset%blockSize:])
+	return r
+}
+
+func (s *rowStore) decode(record string) (r row, size int) {
+	header := []byte(record[:headerSize])
+	group := &s.groups[binary.LittleEndian.Uint32(header[atGroup:])]
+	r.route, r.site = group.route, group.site
+	r.line, r.status = int(binary.LittleEndian.Uint32(header[atLine:])), int(binary.LittleEndian.Uint16(header[atStatus:]))
+	size = headerSize
+	for i, text := range [...]*string{&r.path, &r.query, &r.anchor, &r.to} {
+		length := int(binary.LittleEndian.Uint16(header[atLengths+2*i:]))
+		*text, size = record[size:size+length], size+length
+	}
+	return r, size + -size&(recordAlign-1)
+}
+
+// all yields the rows in the order in which they were read.
+func (s *rowStore) all() iter.Seq[row] {
+	return func(yield func(row) bool) {
+		for _, block := range s.blocks {
+			for block != "" {
+				r, size := s.decode(block)
+				if !yield(r) {
+					return
+				}
+				block = block[size:]
+			}
+		}
+	}
+}
+
+// exact returns the rows for this very spelling, from the most specific.
+func (s *rowStore) exact(u *urlmatch.URL, port int, buffer []row) []row {
+	if s.count == 0 {
+		return nil
+	}
+	rows := s.near(s.keyOf(make([]byte, 0, 256), u.Normal), u, port, buffer)
+	rows = slices.DeleteFunc(rows, func(r row) bool {
+		same := r.route.sameSpelling()
+		return !same(r.path, u.Normal) || !urlmatch.QueryIncludes(u.Query, r.query, same)
+	})
+	slices.SortFunc(rows, func(a, b row) int {
+		return cmp.Or(
+			a.site.Compare(b.site), cmp.Compare(b.parameterCount(), a.parameterCount()),
+			urlmatch.First(a.anchor != "", b.anchor != ""), urlmatch.First(a.route.conditional(), b.route.conditional()),
+			cmp.Compare(strings.Count(b.query, "="), strings.Count(a.query, "=")),
+			cmp.Compare(a.route.rule.Source.Line, b.route.rule.Source.Line), cmp.Compare(a.line, b.line),
+		)
+	})
+	return rows
+}

@@ -1,0 +1,184 @@
+// Package rules compiles rules, maps and guards into an immutable Table, which decides what becomes of each request.
+//
+// Serving, explaining, checking and replaying all call the same Decide. Nothing here touches the network.
+package rules
+
+import (
+	"maps"
+	"slices"
+
+	"waypost/urlmatch"
+)
+
+// Config is what a Table is compiled from.
+type Config struct {
+	Rules  []Rule
+	Maps   []Map
+	Guards []Guard
+	// Index names the default index documents, and Charsets what old links may be encoded in besides UTF-8.
+	Index, Charsets []string
+	// HTTPPorts and HTTPSPorts are the ports that are listened on. With none, any port is taken to be.
+	HTTPPorts, HTTPSPorts []int
+	// PublicHTTPSPort is the port that a switch to HTTPS goes to, or 0 for 443.
+	PublicHTTPSPort int
+	// MaxMapSize is the size of the largest map file, or 0 for DefaultMaxMapSize.
+	MaxMapSize int64
+	// Source is the file that holds these settings.
+	Source Source
+}
+
+// entry is one pattern of a rule, of an old address or of a prefix row.
+type entry = urlmatch.Entry[*route]
+
+// Table is a compiled configuration. It is safe for concurrent use.
+type Table struct {
+	config  Config
+	routes  []*route
+	routeOf map[*Rule]*route
+	entries []*entry
+	index   *urlmatch.Index[*route]
+	rows    rowStore
+	speller urlmatch.Speller
+	// nearRules holds the exact redirects and responses by the key that their near spellings share.
+	nearRules map[string][]*entry
+	guards    *urlmatch.Index[*guardTest]
+	moves     []Move
+	// hosts holds the exact names of rules, rows and old addresses; true marks those that want a certificate at start.
+	hosts                   map[string]bool
+	hasAnchors, hasDeferred bool
+}
+
+// compiler is a Table in the making.
+type compiler struct {
+	*Table
+	problems Problems
+}
+
+// Compile builds a table, and reads the files of its maps. The table is of no use if the problems have Failed.
+func Compile(config Config) (*Table, Problems) {
+	c := &compiler{Table: &Table{config: config, routeOf: map[*Rule]*route{}, nearRules: map[string][]*entry{}, hosts: map[string]bool{}}}
+	c.compileSpeller()
+	for i := range config.Rules {
+		c.compileRule(&config.Rules[i])
+	}
+	c.rows.speller = &c.speller
+	for i := range config.Maps {
+		c.compileMap(&config.Maps[i])
+	}
+	c.findConflicts()
+	c.index = urlmatch.NewIndex(c.entries)
+	c.compileGuards()
+	c.findRowLoops()
+	c.problems.Sort()
+	return c.Table, c.problems
+}
+
+// DefaultIndex lists the index documents of a configuration that names none. Each rule adds those that it runs.
+var DefaultIndex = []string{"index.html", "index.htm"}
+
+func (c *compiler) compileSpeller() {
+	c.checkIndex(c.config.Index, c.config.Source.At("urls.index"))
+	for _, name := range c.IndexOf(&Rule{}) {
+		c.speller.AddIndex(name)
+	}
+	for i := range c.config.Rules {
+		for _, name := range c.IndexOf(&c.config.Rules[i]) {
+			c.speller.AddIndex(name)
+		}
+	}
+	for _, name := range c.config.Charsets {
+		if err := c.speller.AddCharset(name); err != nil {
+			c.problems.Errorf(c.config.Source.At("urls.charsets"), `write one such as "windows-1252" or "shift_jis"`, "%v", err)
+		}
+	}
+}
+
+// IndexOf returns the index documents of a rule, in order.
+func (t *Table) IndexOf(rule *Rule) []string {
+	switch {
+	case rule.Index != nil:
+		return rule.Index
+	case t.config.Index != nil:
+		return t.config.Index
+	}
+	names := slices.Clone(DefaultIndex)
+	for _, extension := range slices.Sorted(maps.Keys(rule.Scripts)) {
+		if name := "index." + trimDot(extension); rule.Scripts[extension] != "static" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Rules returns the written rules in file order, and then one for each map.
+func (t *Table) Rules() []*Rule {
+	all := make([]*Rule, len(t.routes))
+	for i, r := range t.routes {
+		all[i] = r.rule
+	}
+	return all
+}
+
+// Guards returns the guards in file order.
+func (t *Table) Guards() []*Guard {
+	all := make([]*Guard, len(t.config.Guards))
+	for i := range all {
+		all[i] = &t.config.Guards[i]
+	}
+	return all
+}
+
+// RowCount returns how many rows the maps hold, repeats aside.
+func (t *Table) RowCount() int { return t.rows.count + t.rows.prefixCount }
+
+// Moves returns every old address with its new one.
+func (t *Table) Moves() []Move { return t.moves }
+
+// Hosts returns, sorted, the exact hosts of the rules that HTTPS can reach.
+func (t *Table) Hosts() []string {
+	var hosts []string
+	for host, wantsCertificate := range t.hosts {
+		if wantsCertificate {
+			hosts = append(hosts, host)
+		}
+	}
+	slices.Sort(hosts)
+	return hosts
+}
+
+// Wildcards returns, sorted and spelled "*.example.org", the wildcard hosts of the rules that HTTPS can reach.
+func (t *Table) Wildcards() []string {
+	var wildcards []string
+	for _, e := range t.entries {
+		if site := e.Pattern.Site; site.Kind != urlmatch.NamedHost && site.Kind != urlmatch.AnyHost && site.Scheme != "http" {
+			wildcards = append(wildcards, "*"+site.Host)
+		}
+	}
+	slices.Sort(wildcards)
+	return slices.Compact(wildcards)
+}
+
+// Names reports whether a rule, a wildcard, a map's row or an old address names this normal host.
+func (t *Table) Names(host string) bool {
+	_, named := t.hosts[host]
+	return named || t.index.NamesHost(host)
+}
+
+func (c *compiler) nameHost(site urlmatch.Site, wantsCertificate bool) {
+	if site.Kind == urlmatch.NamedHost {
+		c.hosts[site.Host] = c.hosts[site.Host] || wantsCertificate
+	}
+}
+
+func (c *compiler) addRoute(r *route) { c.routes, c.routeOf[r.rule] = append(c.routes, r), r }
+
+func (c *compiler) addEntry(pattern *urlmatch.Pattern, r *route) {
+	e := &entry{Pattern: pattern, Conditional: pattern.Regex != nil || r.conditional(), Yields: r.move != nil, Value: r}
+	c.entries = append(c.entries, e)
+	c.hasAnchors = c.hasAnchors || pattern.Anchor != ""
+	c.hasDeferred = c.hasDeferred || r.deferred()
+	if pattern.Exact() && r.forgives() {
+		key := string(c.speller.AppendKey(nil, c.speller.Text(pattern.Example("").Normal)))
+		c.nearRules[pattern.Site.Host+key] = append(c.nearRules[pattern.Site.Host+key], e)
+	}
+}

@@ -1,0 +1,176 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"waypost/urlmatch"
+)
+
+// Upstream is the address of one backend.
+type Upstream struct {
+	// Scheme is "http", "https" or "h2c".
+	Scheme string
+	// Address is "host:port", or the path of a socket where Unix is set.
+	Address string
+	Unix    bool
+	// Host is the authority as it was written.
+	Host string
+}
+
+// String returns the backend's URL, without a path.
+func (u Upstream) String() string {
+	if u.Unix {
+		return "unix:" + u.Address
+	}
+	return u.Scheme + "://" + u.Host
+}
+
+var dollarGroup = regexp.MustCompile(`\$[1-9]`)
+
+func (c *compiler) compileTargets(r *route, patterns []*urlmatch.Pattern, scope *testScope) {
+	rule := r.rule
+	// A broken pattern has been reported, and would make each of its captures look unknown.
+	scope.lenient = scope.lenient || len(patterns) < len(rule.From) || len(patterns) == 0 ||
+		rule.Regex != "" && patterns[0].Regex == nil
+	switch r.action {
+	case Redirect:
+		r.target = c.compileTemplate("redirect", rule.Redirect, scope)
+		c.checkOpenHost(r, patterns, scope)
+	case Rewrite:
+		r.target = c.compilePathTemplate("rewrite", rule.Rewrite, scope)
+	case Proxy:
+		c.compileBackends(r, patterns, scope)
+	case Files:
+		if rule.Fallback != "" {
+			r.fallback = c.compilePathTemplate("fallback", rule.Fallback, scope)
+		}
+	}
+	if r.target != nil && slices.Contains(r.target.Names(), "query") {
+		r.carriesQuery = false
+	}
+}
+
+// compileTemplate returns a template even for a broken target, so that the checks that follow need no special case.
+func (c *compiler) compileTemplate(key, text string, scope *testScope) *urlmatch.Template {
+	at := scope.source.At(key)
+	template, err := urlmatch.ParseTemplate(text)
+	if err != nil {
+		c.problems.Errorf(at, "", "%s %q: %v", key, text, err)
+		return urlmatch.ParseText("/", nil)
+	}
+	if group := dollarGroup.FindString(text); group != "" && slices.Contains(scope.names, group[1:]) {
+		c.problems.Errorf(at, fmt.Sprintf("a group is written {%s}, and a literal dollar %%24", group[1:]), "%s %q has %s", key, text, group)
+	}
+	for _, name := range template.Names() {
+		switch {
+		case scope.lenient || slices.Contains(scope.names, name):
+		case name == urlmatch.Rest:
+			c.problems.Errorf(at, `end from in "/*", or write a literal one as \*`, `%s %q has "*", but from is not a prefix`, key, text)
+		default:
+			c.problems.Errorf(at, "this rule has {"+strings.Join(scope.textNames(), "}, {")+"}", "%s %q uses {%s}, which is not captured", key, text, name)
+		}
+	}
+	return template
+}
+
+func (c *compiler) compilePathTemplate(key, text string, scope *testScope) *urlmatch.Template {
+	template := c.compileTemplate(key, text, scope)
+	if template.Absolute() {
+		c.problems.Errorf(scope.source.At(key), "write a path; another server is reached by proxy or redirect", "%s %q is an absolute URL", key, text)
+	}
+	return template
+}
+
+// checkOpenHost refuses a redirect whose whole host would come from the path or the query.
+func (c *compiler) checkOpenHost(r *route, patterns []*urlmatch.Pattern, scope *testScope) {
+	for _, name := range r.target.OpenHostNames() {
+		fromHost := slices.Contains(scope.hostNames, name) ||
+			slices.ContainsFunc(patterns, func(p *urlmatch.Pattern) bool { return p.HostName() == name })
+		if !fromHost && (name != "host" || slices.ContainsFunc(patterns, func(p *urlmatch.Pattern) bool { return slices.Contains(p.Names(), name) })) {
+			c.problems.Errorf(scope.source.At("redirect"), fmt.Sprintf(`put your domain after it, as in "https://{%s}.example.org/"`, name),
+				"redirect %q lets a link choose any server with {%s}", r.rule.Redirect, name)
+		}
+	}
+}
+
+func (c *compiler) compileBackends(r *route, patterns []*urlmatch.Pattern, scope *testScope) {
+	var paths []string
+	for i, text := range r.rule.Proxy {
+		at := scope.source.At("proxy." + strconv.Itoa(i))
+		backend, path, err := parseUpstream(strings.TrimSpace(text), scope.source)
+		switch {
+		case errors.Is(err, errCredentials):
+			c.problems.Errorf(at, "send them as an Authorization header, with request_headers", "%v", err)
+		case err != nil:
+			c.problems.Errorf(at, `write one such as "http://127.0.0.1:8080", "h2c://app:50051" or "unix:/run/app.sock"`, "proxy %q: %v", text, err)
+		case len(paths) > 0 && path != paths[0]:
+			c.problems.Errorf(at, "give every backend the same path", "proxy %q has another path than the first backend, %q", text, paths[0])
+		default:
+			r.backends, paths = append(r.backends, backend), append(paths, path)
+		}
+	}
+	if len(paths) == 0 || paths[0] == "" {
+		return
+	}
+	path := paths[0]
+	// As in nginx and Apache, "/base/" under a prefix replaces that prefix.
+	if strings.HasSuffix(path, "/") && !strings.ContainsAny(path, "*?") && r.rule.Regex == "" && len(patterns) > 0 && patterns[0].Prefix {
+		path += "*"
+	}
+	r.target = c.compilePathTemplate("proxy", path, scope)
+}
+
+var errCredentials = errors.New("proxy has a user name or password in its URL")
+
+// parseUpstream divides a backend's URL into its address and its path.
+func parseUpstream(text string, source Source) (backend Upstream, path string, err error) {
+	scheme, rest, _ := strings.Cut(text, ":")
+	scheme, backend.Unix = strings.CutSuffix(strings.ToLower(scheme), "+unix")
+	if scheme == "unix" {
+		scheme, backend.Unix = "http", true
+	} else if socket, ok := strings.CutPrefix(rest, "//unix:/"); ok {
+		rest, backend.Unix = "/"+socket, true
+	}
+	if backend.Scheme = scheme; scheme != "http" && scheme != "https" && scheme != "h2c" || !backend.Unix && !strings.HasPrefix(rest, "//") {
+		return backend, "", errors.New("it does not start with http://, https://, h2c:// or unix:")
+	}
+	if rest = strings.TrimPrefix(rest, "//"); backend.Unix {
+		rest, path, _ = strings.Cut(rest, ":")
+		backend.Address, backend.Host = source.Path(rest), "localhost"
+	} else {
+		end := strings.IndexAny(strings.Replace(rest, "{path}", "/", 1)+"/", "/?#")
+		rest, path = rest[:end], rest[end:]
+	}
+	switch {
+	case rest == "":
+		return backend, "", errors.New("the backend's address is missing")
+	case strings.ContainsAny(rest, "{*"):
+		return backend, "", errors.New("a backend's address cannot come from the request")
+	case backend.Unix:
+		return backend, path, nil
+	case strings.Contains(rest, "@"):
+		return backend, "", errCredentials
+	}
+	host, port, err := urlmatch.SplitAuthority(rest)
+	if err == nil && host == "" {
+		err = errors.New("the backend's address is missing")
+	}
+	backend.Host = (&urlmatch.URL{Host: host, Port: port}).Authority()
+	if port == 0 {
+		port = max(urlmatch.DefaultPort(scheme), urlmatch.DefaultPort("http"))
+	}
+	backend.Address = net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(port))
+	return backend, path, err
+}
+
+// BackendsOf returns the backends of a proxy rule.
+func (t *Table) BackendsOf(rule *Rule) []Upstream { return t.routeOf[rule].backends }
+
+// NamesOf returns the captures that a rule's texts may use.
+func (t *Table) NamesOf(rule *Rule) []string { return t.routeOf[rule].names }

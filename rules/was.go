@@ -1,0 +1,123 @@
+package rules
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"waypost/urlmatch"
+)
+
+// Address is a place where content is, or was.
+type Address struct {
+	// Host is in normal form, and empty for any host.
+	Host string
+	// Port is 0 for a default port.
+	Port int
+	// Path is escaped. A prefix has no trailing slash, so the root is empty.
+	Path   string
+	Prefix bool
+}
+
+// Authority returns the host, with the port if there is one.
+func (a Address) Authority() string { return (&urlmatch.URL{Host: a.Host, Port: a.Port}).Authority() }
+
+// Move is an old address of a rule's content, and its new one.
+type Move struct {
+	Rule     *Rule
+	Old, New Address
+
+	// scheme is set where the new address is served over one scheme alone.
+	scheme string
+}
+
+func addressOf(pattern *urlmatch.Pattern) Address {
+	address := Address{Port: pattern.Site.Port, Path: pattern.Path(""), Prefix: pattern.Prefix}
+	if pattern.Site.Kind == urlmatch.NamedHost {
+		address.Host = pattern.Site.Host
+	}
+	return address
+}
+
+// compileWas adds the redirect from each old address to the rule's first pattern.
+func (c *compiler) compileWas(r *route, from *urlmatch.Pattern) {
+	rule := r.rule
+	if len(rule.Was) > 0 && !from.Literal() {
+		c.problems.Errorf(rule.Source.At("was"), `make it a plain path or prefix, such as "/archive/wiki/*"`,
+			"`was` needs one new address, but from %q has captures", from)
+		return
+	}
+	for i, text := range rule.Was {
+		old, err := parseOldAddress(strings.TrimSpace(text), from, rule.IgnoreCase)
+		if err != nil {
+			c.problems.Errorf(rule.Source.At("was."+strconv.Itoa(i)), `write an address such as "http://old.example.org/wiki/*"`,
+				"was %q: %s", text, oneLine(err))
+			continue
+		}
+		move := Move{Rule: rule, Old: addressOf(old), New: addressOf(from), scheme: from.Site.Scheme}
+		r.was, c.moves = append(r.was, move.Old), append(c.moves, move)
+		if old.Site.Kind == urlmatch.AnyHost {
+			old.Site.Kind, old.Site.Host = from.Site.Kind, from.Site.Host
+		}
+		target := strings.ReplaceAll(move.New.Path, "*", `\*`)
+		if from.Prefix {
+			target += "/*"
+		}
+		redirect := newRoute(rule)
+		redirect.action, redirect.move = Redirect, &move
+		redirect.target, _ = urlmatch.ParseTemplate(target)
+		c.nameHost(old.Site, false)
+		c.addEntry(old, redirect)
+	}
+}
+
+func parseOldAddress(text string, from *urlmatch.Pattern, ignoreCase bool) (*urlmatch.Pattern, error) {
+	if from.Prefix && !strings.ContainsAny(text, "*?#") {
+		text = strings.TrimSuffix(text, "/") + "/*"
+	}
+	old, err := urlmatch.ParsePattern(text, ignoreCase)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(old.Names()) > 0 || old.ParameterCount() > 0 || old.Anchor != "" || old.Site.Kind == urlmatch.Subdomain:
+		return nil, errors.New("an old address has no wildcard host, capture, query or anchor")
+	case old.Prefix != from.Prefix:
+		return nil, errors.New("it is a prefix, and from is one page")
+	}
+	old.Site = withoutScheme(old.Site)
+	return old, nil
+}
+
+// withoutScheme drops the scheme and its default port, which say nothing about an old link.
+func withoutScheme(site urlmatch.Site) urlmatch.Site {
+	for _, scheme := range []string{"http", "https"} {
+		if site.Port == urlmatch.DefaultPort(scheme) && (site.Scheme == "" || site.Scheme == scheme) {
+			site.Port = 0
+		}
+	}
+	site.Scheme = ""
+	return site
+}
+
+// originOf returns the origin of a new address as this client should see it, or nothing if the client is already there.
+func (s *search) originOf(move *Move) string {
+	u := s.asked
+	if move.New.Host != "" {
+		u.Host = move.New.Host
+	}
+	switch {
+	case move.scheme != "":
+		u = s.withScheme(u, move.scheme)
+	case move.New.Port == 0 && s.hasCertificate(u.Host):
+		u = s.withScheme(u, "https")
+	}
+	if port := move.New.Port; port != 0 && port != s.portOf(&u) {
+		if u.Port = port; port == urlmatch.DefaultPort(u.Scheme) {
+			u.Port = 0
+		}
+	}
+	if origin := u.Origin(); origin != s.asked.Origin() {
+		return origin
+	}
+	return ""
+}

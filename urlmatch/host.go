@@ -1,0 +1,77 @@
+package urlmatch
+
+import (
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/idna"
+)
+
+// maxHostLength leaves room for a 253-byte name that is written in escaped Unicode.
+const maxHostLength = 2048
+
+// hostProfile maps names as browsers do. Unlike idna.Lookup, it allows the underscores that old hosts have.
+var hostProfile = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+
+var (
+	plainHostBytes = setOf("abcdefghijklmnopqrstuvwxyz0123456789.-_")
+	neverInHost    = unsendable.with(`#%/:<>?@[\]^|`)
+)
+
+// NormalHost returns a server's name in lower case and punycode, without a trailing dot. An IPv6 address keeps its brackets.
+func NormalHost(host string) (string, error) {
+	if plainHostBytes.holdsAll(host) {
+		return strings.TrimRight(host, "."), nil
+	}
+	if literal, ok := strings.CutPrefix(host, "["); ok {
+		address, err := netip.ParseAddr(strings.TrimSuffix(literal, "]"))
+		if err != nil || !address.Is6() || address.Zone() != "" || !strings.HasSuffix(literal, "]") {
+			return "", fmt.Errorf("%q is not an IPv6 address", host)
+		}
+		return "[" + address.String() + "]", nil
+	}
+	if name := Unescape(host); len(host) <= maxHostLength && utf8.ValidString(name) {
+		if name, err := hostProfile.ToASCII(name); err == nil && name != "" && neverInHost.index(name) < 0 {
+			return strings.TrimRight(name, "."), nil
+		}
+	}
+	return "", fmt.Errorf("%q is not a server's name", host)
+}
+
+// SplitAuthority reads "[user@]host[:port]" as a normal host and a port, which is 0 where none is written.
+func SplitAuthority(authority string) (host string, port int, err error) {
+	host, port, err = cutPort(authority[strings.LastIndexByte(authority, '@')+1:])
+	if err != nil {
+		return "", 0, err
+	}
+	host, err = NormalHost(host)
+	return host, port, err
+}
+
+func cutPort(authority string) (host string, port int, err error) {
+	colon := strings.LastIndexByte(authority, ':')
+	if colon < 0 || strings.HasSuffix(authority, "]") {
+		return authority, 0, nil
+	}
+	host, digits := authority[:colon], authority[colon+1:]
+	if digits == "" {
+		return host, 0, nil
+	}
+	number, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil || number == 0 {
+		return "", 0, fmt.Errorf("%q is not a port from 1 to 65535", digits)
+	}
+	return host, int(number), nil
+}
+
+// endsInNumber reports whether a browser would read the name as an IPv4 address.
+func endsInNumber(host string) bool {
+	last := host[strings.LastIndexByte(host, '.')+1:]
+	if digits, ok := strings.CutPrefix(last, "0x"); ok {
+		return strings.Trim(digits, "0123456789abcdef") == ""
+	}
+	return last != "" && allDigits(last)
+}

@@ -1,0 +1,130 @@
+package urlmatch
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Origin tells where a capture came from, and so how it is escaped.
+type Origin uint8
+
+// The origins of a capture.
+const (
+	FromPath  Origin = iota // escaped as in a path
+	FromQuery               // escaped as in a query
+	FromText                // not escaped: a host, a header or a cookie
+)
+
+// Capture is a named part of a request, in the client's bytes.
+type Capture struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+	From  Origin `json:"-"`
+}
+
+// Match is what a pattern took from a URL.
+type Match struct {
+	// Head and Tail are the client's path, divided where a prefix ends. Tail is empty or starts with a slash.
+	Head, Tail string
+	Captures   []Capture
+	// TimedOut is set where a backtracking regex gave up, so that whether it matches is not known.
+	TimedOut bool
+}
+
+// Match reports whether a request that arrived on this port fits the pattern.
+func (p *Pattern) Match(u *URL, port int) (Match, bool) {
+	var m Match
+	if !p.matchURL(u, port, &m) {
+		return Match{}, false
+	}
+	if p.hostName != "" {
+		m.Captures = append(m.Captures, Capture{p.hostName, strings.TrimSuffix(u.Host, p.Site.Host), FromText})
+	}
+	found := p.Regex == nil || p.Regex.FindInPath(u, true, &m)
+	return m, found
+}
+
+// MatchesURL is Match without the regex.
+func (p *Pattern) MatchesURL(u *URL, port int) bool { return p.matchURL(u, port, new(Match)) }
+
+func (p *Pattern) matchURL(u *URL, port int, m *Match) bool {
+	return p.Site.Matches(u, port) && p.matchPath(u, m) && p.matchQuery(u.Query, m)
+}
+
+// NearMiss tells what keeps a pattern from matching, where that is one thing alone and worth knowing.
+func (p *Pattern) NearMiss(u *URL, port int) string {
+	var m Match
+	site, path, query := p.Site.Matches(u, port), p.matchPath(u, &m), p.matchQuery(u.Query, &m)
+	switch {
+	case site && path && query && p.Regex != nil && len(p.segments) > 0:
+		return fmt.Sprintf("its regex %q is not found in the path", p.Regex)
+	case p.Regex != nil && !p.Regex.Matches(u.Decoded()):
+	case site && path && !query:
+		return "it needs the query ?" + p.Query("...")
+	case !site && path && query && (len(p.segments) > 0 || p.Site.MatchesHost(u.Host)):
+		return "it is for " + p.Site.String()
+	case site && !path && query && !p.ignoreCase:
+		if blind, err := ParsePattern(p.text, true); err == nil && blind.matchPath(u, &m) {
+			return "its path differs in letter case"
+		}
+	}
+	return ""
+}
+
+func (p *Pattern) matchPath(u *URL, m *Match) bool {
+	path, original := u.Normal, cutter{url: u}
+	if p.ignoreCase {
+		path = Fold(path)
+	}
+	at := 0
+	for i := range p.segments {
+		if at == len(path) {
+			return false
+		}
+		start, segment := at+1, &p.segments[i]
+		text, _, _ := strings.Cut(path[start:], "/")
+		bounds, ok := segment.match(text, make([]int, 0, 8))
+		if !ok {
+			return false
+		}
+		for n, name := range segment.names {
+			m.Captures = append(m.Captures, Capture{name, original.cut(start+bounds[2*n], start+bounds[2*n+1]), FromPath})
+		}
+		at = start + len(text)
+	}
+	if !p.Prefix && at < len(path) {
+		return false
+	}
+	m.Head, m.Tail = original.split(at)
+	return true
+}
+
+func (p *Pattern) matchQuery(query string, m *Match) bool {
+	for i := range p.parameters {
+		if !p.parameters[i].match(query, m) {
+			return false
+		}
+	}
+	return true
+}
+
+func (want *parameterPattern) match(query string, m *Match) bool {
+	for p := range Parameters(query) {
+		if DecodeQuery(p.Name) != want.name {
+			continue
+		}
+		if want.value == nil {
+			return true
+		}
+		bounds, ok := want.value.match(DecodeQuery(p.Value), make([]int, 0, 8))
+		if !ok {
+			continue
+		}
+		for n, name := range want.value.names {
+			value := p.Value[queryOffset(p.Value, bounds[2*n]):queryOffset(p.Value, bounds[2*n+1])]
+			m.Captures = append(m.Captures, Capture{name, value, FromQuery})
+		}
+		return true
+	}
+	return false
+}

@@ -1,0 +1,254 @@
+package urlmatch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Pattern is a parsed "[scheme://][server][:port]/path[?query][#anchor]".
+type Pattern struct {
+	Site Site
+	// Prefix is set for a path that ends in "/*".
+	Prefix bool
+	// Anchor is decoded. Browsers do not send anchors, so Match does not look at it.
+	Anchor string
+	// Regex, if set, must also be found in the decoded path.
+	Regex *Regex
+
+	text       string
+	ignoreCase bool
+	hostName   string
+	segments   []piece
+	parameters []parameterPattern
+	// rank holds the kind of each segment, so that comparing ranks compares paths from the left.
+	rank string
+}
+
+type parameterPattern struct {
+	name string
+	// value is nil where any value will do.
+	value *piece
+}
+
+// ParsePattern reads a pattern. With ignoreCase its path is blind to case.
+func ParsePattern(text string, ignoreCase bool) (*Pattern, error) {
+	p := &Pattern{text: text, ignoreCase: ignoreCase}
+	rest, anchor, _ := strings.Cut(strings.TrimSpace(text), "#")
+	rest, query, _ := strings.Cut(rest, "?")
+	path, err := p.parseSite(rest)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(p.parsePath(path), p.parseQuery(query)); err != nil {
+		return nil, err
+	}
+	p.Anchor = Unescape(anchor)
+	names := slices.Sorted(slices.Values(p.Names()))
+	for i := 1; i < len(names); i++ {
+		if names[i] == names[i-1] {
+			return nil, fmt.Errorf("{%s} is captured twice", names[i])
+		}
+	}
+	return p, nil
+}
+
+func (p *Pattern) parseSite(text string) (path string, err error) {
+	if scheme, rest, ok := strings.Cut(text, "://"); ok && !strings.Contains(scheme, "/") {
+		if p.Site.Scheme, text = strings.ToLower(scheme), rest; DefaultPort(p.Site.Scheme) == 0 {
+			return "", fmt.Errorf("the scheme is %q, not http or https", scheme)
+		}
+	}
+	authority, path := cutAuthority(text)
+	if path == "" {
+		return "", errNoPath(text)
+	}
+	host, port, err := cutPort(authority)
+	if err != nil {
+		return "", err
+	}
+	p.Site.Port = port
+	label, suffix, _ := strings.Cut(host, ".")
+	switch {
+	case host == "" || host == "*":
+		p.Site.Kind = AnyHost
+		return path, nil
+	case label == "*":
+		p.Site.Kind, host = Subdomain, suffix
+	case strings.HasPrefix(label, "{") && strings.HasSuffix(label, "}"):
+		p.Site.Kind, p.hostName, host = OneLabel, label[1:len(label)-1], suffix
+		if err := checkCaptureName(p.hostName); err != nil {
+			return "", err
+		}
+	}
+	if strings.ContainsAny(host, "*{}$") || host == "" {
+		return "", fmt.Errorf(`the server %q is not a name, "*.example.org" or "{name}.example.org"`, authority)
+	}
+	if p.Site.Host, err = NormalHost(host); p.Site.Kind != NamedHost {
+		p.Site.Host = "." + p.Site.Host
+	}
+	return path, err
+}
+
+func errNoPath(text string) error {
+	if text == "" || text == "*" {
+		return errors.New(`it has no path (every path is "/*")`)
+	}
+	return fmt.Errorf("it has no path (a whole site is %q, and a page on any site is %q)", text+"/*", "/"+text)
+}
+
+func (p *Pattern) parsePath(path string) error {
+	path, p.Prefix = strings.CutSuffix(resolveDots(path), "/*")
+	if strings.Contains(path, "*") {
+		return errors.New(`"*" can only end a path, as "/*" (part of a segment is "{name}", and a literal "*" is %2A)`)
+	}
+	written := strings.Split(path, "/")[1:]
+	for i, text := range written {
+		if text == "" && (p.Prefix || i < len(written)-1) {
+			continue
+		}
+		segment, err := parsePiece(text, p.normalLiteral)
+		if err != nil {
+			return err
+		}
+		p.segments = append(p.segments, segment)
+		p.rank += string(segment.kind())
+	}
+	if p.Prefix {
+		p.rank += string(rune(restOfPath))
+	} else {
+		p.rank += string(rune(endOfPath))
+	}
+	return nil
+}
+
+func (p *Pattern) normalLiteral(text string) string {
+	normal, _ := normalise(text, form{})
+	if p.ignoreCase {
+		return Fold(normal)
+	}
+	return normal
+}
+
+func (p *Pattern) parseQuery(query string) error {
+	for written := range Parameters(query) {
+		if strings.ContainsAny(written.Name, "{*") || written.Value == "*" {
+			return fmt.Errorf(`%q is not a parameter such as "id={id}", "view=print" or "about"`, written.Text)
+		}
+		parameter := parameterPattern{name: DecodeQuery(written.Name)}
+		if written.HasValue {
+			value, err := parsePiece(written.Value, DecodeQuery)
+			if err != nil {
+				return err
+			}
+			parameter.value = &value
+		}
+		p.parameters = append(p.parameters, parameter)
+	}
+	return nil
+}
+
+// String returns the pattern as it was written.
+func (p *Pattern) String() string { return p.text }
+
+// IgnoresCase reports whether the path is blind to case.
+func (p *Pattern) IgnoresCase() bool { return p.ignoreCase }
+
+// HostName returns the name that captures a label of the host, if any does.
+func (p *Pattern) HostName() string { return p.hostName }
+
+// Names returns the names of the pattern's captures, with those of its regex.
+func (p *Pattern) Names() []string {
+	var names []string
+	if p.hostName != "" {
+		names = append(names, p.hostName)
+	}
+	for _, segment := range p.segments {
+		names = append(names, segment.names...)
+	}
+	for _, parameter := range p.parameters {
+		if parameter.value != nil {
+			names = append(names, parameter.value.names...)
+		}
+	}
+	if p.Regex != nil {
+		names = append(names, p.Regex.Names(true)...)
+	}
+	return names
+}
+
+// Literal reports whether the path has no capture.
+func (p *Pattern) Literal() bool {
+	return strings.Count(p.rank, string(rune(literalSegment))) == len(p.segments)
+}
+
+// Exact reports whether the pattern takes one path alone.
+func (p *Pattern) Exact() bool { return !p.Prefix && p.Literal() }
+
+// Bare reports whether the path is "/*", with no query or regex to narrow it.
+func (p *Pattern) Bare() bool {
+	return p.Prefix && len(p.segments) == 0 && len(p.parameters) == 0 && p.Regex == nil
+}
+
+// ComparePath orders two paths from the most specific: segment by segment, literal before partly literal before "{name}"
+// before "*".
+func (p *Pattern) ComparePath(other *Pattern) int { return strings.Compare(p.rank, other.rank) }
+
+// ParameterCount returns how many query parameters the pattern names.
+func (p *Pattern) ParameterCount() int { return len(p.parameters) }
+
+// NamesParameter reports whether the pattern names the query parameter.
+func (p *Pattern) NamesParameter(name string) bool {
+	return slices.ContainsFunc(p.parameters, func(parameter parameterPattern) bool { return parameter.name == name })
+}
+
+// Path returns the escaped path, without a closing "/*" and with the given text for each capture.
+func (p *Pattern) Path(capture string) string {
+	var path strings.Builder
+	for _, segment := range p.segments {
+		path.WriteString("/" + segment.fill(capture, EscapeNormal))
+	}
+	return path.String()
+}
+
+// Query returns the escaped query in sorted order, with the given text for each capture.
+func (p *Pattern) Query(capture string) string {
+	escapeAll := func(text string) string { return escape(text, reserved) }
+	written := make([]string, len(p.parameters))
+	for i, parameter := range p.parameters {
+		if written[i] = escapeAll(parameter.name); parameter.value != nil {
+			written[i] += "=" + parameter.value.fill(capture, escapeAll)
+		}
+	}
+	slices.Sort(written)
+	return strings.Join(written, "&")
+}
+
+// Key is the same for patterns that differ only in spelling, in the names of their captures or by their regex.
+func (p *Pattern) Key() string {
+	return fmt.Sprintf("%s%s %t %t ?%s#%s", p.Site, p.Path("{}"), p.Prefix, p.ignoreCase, p.Query("{}"), p.Anchor)
+}
+
+// Example returns a URL that the pattern matches, its regex aside. The word stands for each capture and wildcard.
+func (p *Pattern) Example(word string) URL {
+	u := URL{Scheme: p.Site.Scheme, Host: p.Site.Host, Port: p.Site.Port, Query: p.Query(word), Anchor: EscapeURL(p.Anchor)}
+	if u.Scheme == "" && u.Port == DefaultPort("https") {
+		u.Scheme = "https"
+	} else if u.Scheme == "" {
+		u.Scheme = "http"
+	}
+	if u.Port == DefaultPort(u.Scheme) {
+		u.Port = 0
+	}
+	if p.Site.Kind == OneLabel || p.Site.Kind == Subdomain {
+		u.Host = word + u.Host
+	}
+	path := p.Path(word)
+	if p.Prefix {
+		path += "/" + word
+	}
+	u.SetPath(path)
+	u.HasQuery = u.Query != ""
+	return u
+}

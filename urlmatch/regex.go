@@ -1,0 +1,124 @@
+package urlmatch
+
+import (
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+// BacktrackTimeout is how long a backtracking expression may search one subject. Past it, the Match is TimedOut.
+const BacktrackTimeout = 100 * time.Millisecond
+
+// Regex is a regular expression whose groups become captures.
+type Regex struct {
+	source       string
+	linear       *regexp.Regexp
+	backtracking *regexp2.Regexp
+	// numbers and names hold each group's number as text, and its name or "".
+	numbers, names []string
+}
+
+// CompileRegex reads an RE2 expression. With backtrack, one that RE2 refuses runs on a backtracking engine.
+func CompileRegex(source string, backtrack bool) (*Regex, error) {
+	r := &Regex{source: source}
+	var err error
+	if r.linear, err = regexp.Compile(source); err == nil {
+		r.names = r.linear.SubexpNames()[1:]
+	} else if backtrack {
+		err = r.compileBacktracking()
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range r.names {
+		r.numbers = append(r.numbers, strconv.Itoa(i+1))
+	}
+	return r, nil
+}
+
+func (r *Regex) compileBacktracking() (err error) {
+	if r.backtracking, err = regexp2.Compile(r.source, regexp2.RE2, regexp2.OptionMaintainCaptureOrder()); err != nil {
+		return err
+	}
+	r.backtracking.MatchTimeout = BacktrackTimeout
+	for _, name := range r.backtracking.GetGroupNames()[1:] {
+		if allDigits(name) {
+			name = ""
+		}
+		r.names = append(r.names, name)
+	}
+	return nil
+}
+
+// String returns the expression as it was written.
+func (r *Regex) String() string { return r.source }
+
+// Names returns the names of the groups and, if asked, their numbers.
+func (r *Regex) Names(numbered bool) []string {
+	var names []string
+	for i, name := range r.names {
+		if name != "" {
+			names = append(names, name)
+		}
+		if numbered {
+			names = append(names, r.numbers[i])
+		}
+	}
+	return names
+}
+
+// Matches reports whether the expression is found in the subject.
+func (r *Regex) Matches(subject string) bool {
+	if r.linear != nil {
+		return r.linear.MatchString(subject)
+	}
+	return r.find(subject, new(Match)) != nil
+}
+
+// find returns the start and end of the match and of each group, as regexp does.
+func (r *Regex) find(subject string, m *Match) []int {
+	if r.linear != nil {
+		return r.linear.FindStringSubmatchIndex(subject)
+	}
+	match, err := r.backtracking.FindStringMatch(subject)
+	if m.TimedOut = m.TimedOut || err != nil; match == nil {
+		return nil
+	}
+	var bounds []int
+	for _, group := range match.Groups() {
+		start, length := group.ByteRange()
+		bounds = append(bounds, start, start+length)
+	}
+	return bounds
+}
+
+// FindInPath searches the decoded path, and adds the named groups to m in the client's bytes. With numbered, every
+// group is also captured under its number.
+func (r *Regex) FindInPath(u *URL, numbered bool, m *Match) bool {
+	original := cutter{url: u, form: form{decodePercent: true}}
+	return r.capture(u.Decoded(), FromPath, numbered, m, original.cut)
+}
+
+// Find searches text of the given origin, and adds the named groups to m.
+func (r *Regex) Find(subject string, from Origin, m *Match) bool {
+	return r.capture(subject, from, false, m, func(start, end int) string { return subject[start:end] })
+}
+
+func (r *Regex) capture(subject string, from Origin, numbered bool, m *Match, cut func(start, end int) string) bool {
+	if len(r.names) == 0 && r.linear != nil {
+		return r.Matches(subject)
+	}
+	bounds := r.find(subject, m)
+	for i := 0; bounds != nil && i < len(r.names); i++ {
+		value := cut(max(bounds[2*i+2], 0), max(bounds[2*i+3], 0))
+		if r.names[i] != "" {
+			m.Captures = append(m.Captures, Capture{r.names[i], value, from})
+		}
+		if numbered {
+			m.Captures = append(m.Captures, Capture{r.numbers[i], value, from})
+		}
+	}
+	return bounds != nil
+}
