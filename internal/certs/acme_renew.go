@@ -1,0 +1,96 @@
+package certs
+
+import (
+	"context"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/certmagic"
+)
+
+// checksPerLifetime keeps the checks for renewal frequent enough for certificates that last only minutes.
+const checksPerLifetime = 30
+
+// renew has certmagic renew what is due, and picks up what other instances have ordered.
+func (a *acmeManager) renew() {
+	a.restore()
+	a.markRestored()
+	for {
+		a.mu.RLock()
+		wait := a.checkEvery
+		a.mu.RUnlock()
+		select {
+		case <-a.ctx.Done():
+			return
+		case <-a.checkNow:
+		case <-time.After(wait):
+			a.restore()
+		}
+		if err := a.cache.RenewManagedCertificates(a.ctx); err != nil {
+			a.log.Error().Err(err).Msg("cannot renew certificates")
+		}
+	}
+}
+
+// restore loads the stored certificates of names that would otherwise wait for a handshake, and waits a while for them.
+func (a *acmeManager) restore() {
+	// A storage that fails is reported by the names that need it.
+	folders, _ := a.storage.List(a.ctx, certmagic.StorageKeys.CertsPrefix(a.issuerKey()), false)
+	var attempts []chan struct{}
+	a.mu.Lock()
+	for _, folder := range folders {
+		name := strings.Replace(path.Base(folder), "wildcard_.", "*.", 1)
+		if a.names[name] == nil && a.mayOrder(name) {
+			a.attempt(a.track(name))
+		}
+		if managed := a.names[name]; managed != nil && managed.done != nil {
+			attempts = append(attempts, managed.done)
+		}
+	}
+	a.mu.Unlock()
+	for _, done := range attempts {
+		select {
+		case <-done:
+		case <-a.restored.Done():
+		}
+	}
+}
+
+// scheduleRenewal fits the checks to a new certificate, which may be due already. The caller holds mu.
+func (a *acmeManager) scheduleRenewal(certificate certmagic.Certificate) {
+	every := max(certificate.Lifetime()/checksPerLifetime, 100*time.Millisecond)
+	if every < a.checkEvery {
+		a.checkEvery = every
+		a.cache.SetOptions(a.cacheOptions())
+	} else if !certificate.NeedsRenewal(a.anyChallenge) {
+		return
+	}
+	select {
+	case a.checkNow <- struct{}{}:
+	default:
+	}
+}
+
+// onEvent hears how orders and renewals end.
+func (a *acmeManager) onEvent(ctx context.Context, event string, data map[string]any) error {
+	if event != "cert_obtained" && event != "cert_failed" || ctx.Err() != nil {
+		return nil
+	}
+	name, _ := data["identifier"].(string)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	managed := a.names[name]
+	switch err, failed := data["error"].(error); {
+	case managed == nil:
+	case !failed && managed.obtained:
+		managed.failure = ""
+		a.log.Info().Str("host", name).Msg("renewed a certificate")
+	case !failed:
+		a.log.Info().Str("host", name).Msg("got a certificate")
+	case managed.obtained:
+		managed.failure, managed.failingExpiry = describeFailure(name, err), a.newest(name).Leaf.NotAfter
+		a.log.Error().Str("host", name).Str("error", managed.failure).Msg("cannot renew a certificate")
+	}
+	return nil
+}

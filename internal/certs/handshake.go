@@ -1,0 +1,95 @@
+package certs
+
+import (
+	"crypto/tls"
+	"net/netip"
+
+	"waypost/internal/config"
+	"waypost/urlmatch"
+)
+
+// acmeProtocol is the only protocol that a CA offers when it checks a tls-alpn-01 challenge (RFC 8737).
+const acmeProtocol = "acme-tls/1"
+
+// TLSConfig returns the settings of every listener for HTTPS. They follow reloads, and their session tickets outlive
+// them.
+func (m *Manager) TLSConfig() *tls.Config { return m.tlsConfig }
+
+func (m *Manager) newTLSConfig() *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		NextProtos: []string{"h2", "http/1.1"},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return m.current.Load().certificate(hello)
+		},
+	}
+}
+
+// configForClient returns nil for an ordinary handshake.
+func (m *Manager) configForClient(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	current := m.current.Load()
+	if current.acme != nil && len(hello.SupportedProtos) == 1 && hello.SupportedProtos[0] == acmeProtocol {
+		return current.acme.challengeTLS, nil
+	}
+	if policy := current.clients.forHello(hello); policy != nil {
+		return policy.tlsConfig, nil
+	}
+	return nil, nil
+}
+
+// certificate chooses among files, ACME, the local CA and the default file, in that order. With no certificate and
+// no error, crypto/tls tells the client that the name is not known here.
+func (p *Prepared) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if p.store == nil {
+		return nil, nil
+	}
+	host := helloHost(hello)
+	if certificate := p.files.choose(hello, host); certificate != nil {
+		return certificate, nil
+	}
+	fallback := p.files.first()
+	if p.settings.IsLocal(host) {
+		if fallback == nil || p.sites.Names(host) {
+			return p.store.localCA.certificate(hello.Context(), p.localNames(host))
+		}
+	} else if p.acme != nil {
+		if certificate := p.acme.certificate(hello, host); certificate != nil {
+			return certificate, nil
+		}
+	}
+	return fallback, nil
+}
+
+// helloHost returns the host that a client asks for. Clients name no IP address, so it is then the one they reached.
+func helloHost(hello *tls.ClientHelloInfo) string {
+	if hello.ServerName != "" {
+		host, _ := urlmatch.NormalHost(hello.ServerName) // Nothing covers the "" of a bad name.
+		return host
+	}
+	parsed, err := netip.ParseAddrPort(hello.Conn.LocalAddr().String())
+	if err != nil {
+		return "localhost" // A unix socket.
+	}
+	return config.AddressHost(parsed.Addr().AsSlice())
+}
+
+// localNames lists the names for a host's certificate from the local CA. Behind port mapping a client may have dialled
+// another address than the one it reached, so an address comes with loopback and with those that rules name.
+func (p *Prepared) localNames(host string) []string {
+	names := []string{host}
+	if config.HostAddress(host) != nil {
+		names = append(names, p.addresses...)
+	}
+	return names
+}
+
+// withLoopback returns the IP addresses among the hosts, after those of loopback.
+func withLoopback(hosts []string) []string {
+	addresses := []string{"127.0.0.1", "[::1]"}
+	for _, host := range hosts {
+		if config.HostAddress(host) != nil {
+			addresses = append(addresses, host)
+		}
+	}
+	return addresses
+}
