@@ -1,0 +1,138 @@
+package urllist
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"net/netip"
+	"regexp"
+	"unicode"
+	"unicode/utf8"
+
+	"waypost/internal/sheet"
+)
+
+var (
+	// errRemark marks a line that is not meant to hold a URL.
+	errRemark  = errors.New("a remark")
+	errNotURL  = errors.New("this is not a URL")
+	errNotUTF8 = errors.New("the text is not UTF-8; name its encoding, as in --encoding windows-1252")
+
+	// secondCell tells a table's row from a URL that holds a comma, a semicolon or a space.
+	secondCell = regexp.MustCompile(`\t|[,;]\s*(?:["/]|https?:|[\d.%]*$)|,\s| (?:/|https?:|\d+$)`)
+	// hostFirst tells "example.org/a" from "index.php/a", and "example.org" from "about.html".
+	hostFirst = regexp.MustCompile(`(?i)^(?:www\.|[^/?#]+:\d+(?:/|$)|[^/?#@]+\.(?:com|org|net)$|[^/?#]+\.(\pL{2,}|xn--[^/.]+)/)`)
+	script    = regexp.MustCompile(`(?i)^(?:php|aspx?|jsp|cgi|cfm|s?html?)$`)
+)
+
+// readLines calls parse to fill the entry from each line.
+func (r *reader) readLines(from io.Reader, parse func(line []byte, entry *Entry) error) error {
+	lines, overlong := bufio.NewScanner(from), false
+	lines.Buffer(make([]byte, bufferSize), longestLine)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := sheet.ScanLine(data, atEOF)
+		if advance == 0 && len(data) == longestLine {
+			overlong = true
+			return len(data) - 1, nil, nil
+		}
+		return advance, line, err
+	})
+	for number := 1; r.stop == nil && lines.Scan(); number++ {
+		line := trim(lines.Bytes())
+		if overlong {
+			r.fault(number, "the line is longer than 1 MiB", nil)
+			overlong = false
+		} else if len(line) > 0 {
+			r.entry = Entry{Hits: 1}
+			if err := parse(line, &r.entry); err == nil {
+				r.emit(number, line)
+			} else if !errors.Is(err, errRemark) {
+				r.fault(number, err.Error(), line)
+			}
+		}
+	}
+	return readError(lines.Err())
+}
+
+// trim drops white space, and the marks and padding that joined or truncated files leave at the start of a line.
+func trim(line []byte) []byte {
+	return bytes.TrimLeftFunc(bytes.TrimSpace(line), func(r rune) bool {
+		return r <= ' ' || r >= utf8.RuneSelf && (unicode.IsSpace(r) || unicode.Is(unicode.Cf, r))
+	})
+}
+
+func firstLines(head []byte) (lines [][]byte) {
+	for len(head) > 0 && len(lines) < 100 {
+		advance, line, _ := sheet.ScanLine(head, true)
+		if head, line = head[advance:], trim(line); len(line) > 0 {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// isList reports whether each line is one URL, though it may hold a comma or a space.
+func isList(lines [][]byte) bool {
+	urls, rows := 0, 0
+	for _, line := range lines {
+		switch {
+		case line[0] == '#' && !bytes.HasPrefix(line, []byte("#,")):
+		case line[0] != '/' && !hasScheme(line) && urls == 0 && bytes.ContainsAny(line, ",;\t"):
+			return false
+		case !sheet.LooksLikeURL(line):
+		case secondCell.Match(line):
+			rows++
+		default:
+			urls++
+		}
+	}
+	return urls > rows
+}
+
+func (r *reader) readListed(line []byte, entry *Entry) (err error) {
+	if line[0] == '#' {
+		return errRemark
+	}
+	if last := len(line) - 1; last > 0 && line[0] == '"' && line[last] == '"' {
+		line = bytes.ReplaceAll(line[1:last], []byte(`""`), []byte(`"`))
+	}
+	line, _, _ = bytes.Cut(line, []byte("\t"))
+	if urlHeading.MatchString(plainHeading(line)) {
+		return errRemark
+	}
+	entry.URL, err = r.typedURL(line)
+	return err
+}
+
+// typedURL reads a URL as people list it, which may lack its scheme or its first slash.
+func (r *reader) typedURL(text []byte) ([]byte, error) {
+	switch {
+	case !utf8.Valid(text):
+		return nil, errNotUTF8
+	case isWhole(text):
+		return text, nil
+	case !sheet.LooksLikeURL(text):
+		return nil, errNotURL
+	}
+	first, _, _ := bytes.Cut(text, []byte("/"))
+	_, notAddress := netip.ParseAddr(string(first))
+	host := hostFirst.FindSubmatch(text)
+	switch {
+	case notAddress == nil || host != nil && !script.Match(host[1]):
+		r.scratch = append(r.scratch[:0], "http://"...)
+	case bytes.Contains(first, []byte(":")):
+		return nil, errors.New("this is not an http or https URL")
+	default:
+		r.scratch = append(r.scratch[:0], '/')
+	}
+	r.scratch = append(r.scratch, bytes.TrimPrefix(text, []byte(`\`))...)
+	return r.scratch, nil
+}
+
+// isWhole reports whether text is beyond doubt a path or an absolute URL.
+func isWhole(text []byte) bool { return len(text) > 0 && text[0] == '/' || hasScheme(text) }
+
+func hasScheme(text []byte) bool {
+	return hasPrefixFold(text, "http://") || hasPrefixFold(text, "https://")
+}
