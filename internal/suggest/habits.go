@@ -1,0 +1,193 @@
+package suggest
+
+import "slices"
+
+// A habit is one thing that a move does, such as adding a word or landing in a folder.
+type habit struct {
+	kind habitKind
+	term term
+}
+
+type habitKind int32
+
+const (
+	addsWord habitKind = iota
+	landsUnder
+	landsIn
+	landsOn
+	// graftsOnto names the folder that is left of the new URL without the last names, which the old one has too.
+	graftsOnto
+)
+
+// habitsOf lists what the move from old to target does.
+func habitsOf(old, target *page) []habit {
+	habits := []habit{{landsOn, target.self()}, {landsIn, target.folder()}, {graftsOnto, graft(old, target)}}
+	for _, word := range target.words {
+		if !slices.Contains(old.words, word) {
+			habits = append(habits, habit{addsWord, word})
+		}
+	}
+	for _, folder := range target.folders() {
+		habits = append(habits, habit{landsUnder, folder})
+	}
+	return habits
+}
+
+func graft(old, target *page) term {
+	depth := max(len(target.names)-1, 0)
+	for depth > 0 && slices.Contains(old.names, target.names[depth-1]) {
+		depth--
+	}
+	return target.trail[depth]
+}
+
+// vote is an old URL's best guess so far.
+type vote struct {
+	candidate
+	// weight is the chance that the guess is right.
+	weight float64
+}
+
+type folderHabit struct {
+	folder term
+	habit
+}
+
+// tally is what the guesses of one round say of the whole migration. Each question to it leaves out the asker's
+// own vote, or a wrong guess would confirm itself.
+type tally struct {
+	site  *site
+	votes []vote
+	// voters sums the votes in each old folder, and habits those among them with each habit.
+	voters []float64
+	habits map[folderHabit]float64
+	// had sums the votes of old URLs with each word, and kept those whose target has it too.
+	had, kept []float64
+	// claims holds the two best scores on each new page.
+	claims [][2]float64
+	// favourites holds the pages with most votes from each old folder.
+	favourites map[term][]candidate
+}
+
+func newTally(s *site, olds []page, votes []vote) *tally {
+	terms := len(s.rarity)
+	t := &tally{
+		site: s, votes: votes, voters: make([]float64, terms), habits: map[folderHabit]float64{},
+		had: make([]float64, terms), kept: make([]float64, terms),
+		claims: make([][2]float64, len(s.pages)), favourites: map[term][]candidate{},
+	}
+	members := make([]int32, terms)
+	for i := range olds {
+		for _, folder := range olds[i].trail {
+			members[folder]++
+		}
+	}
+	for i, v := range votes {
+		if v.weight > 0 {
+			t.count(&olds[i], v, members)
+		}
+	}
+	for i, v := range votes {
+		if v.weight > 0 {
+			folder := olds[i].folder()
+			c := candidate{v.page, t.habits[folderHabit{folder, habit{landsOn, s.pages[v.page].self()}}]}
+			if !slices.Contains(t.favourites[folder], c) {
+				t.favourites[folder] = keepBest(t.favourites[folder], c, 3)
+			}
+		}
+	}
+	return t
+}
+
+func (t *tally) count(old *page, v vote, members []int32) {
+	target := &t.site.pages[v.page]
+	habits := habitsOf(old, target)
+	for _, folder := range old.trail {
+		if members[folder] == 1 {
+			break // Nobody else would ask.
+		}
+		t.voters[folder] += v.weight
+		for _, h := range habits {
+			t.habits[folderHabit{folder, h}] += v.weight
+		}
+	}
+	for _, word := range old.words {
+		t.had[word] += v.weight
+		if slices.Contains(target.words, word) {
+			t.kept[word] += v.weight
+		}
+	}
+	claims := &t.claims[v.page]
+	claims[0], claims[1] = max(claims[0], v.weight), max(claims[1], min(claims[0], v.weight))
+}
+
+// neighbours is the tally as one old URL sees it.
+type neighbours struct {
+	*tally
+	old *page
+	own vote
+	// ownHabits and ownWords are those of the own vote.
+	ownHabits []habit
+	ownWords  []term
+	chances   map[habit]float64
+}
+
+func (t *tally) around(old *page, i int) *neighbours {
+	n := &neighbours{tally: t, old: old, own: t.votes[i], chances: make(map[habit]float64, 128)}
+	if n.own.weight > 0 {
+		target := &t.site.pages[n.own.page]
+		n.ownHabits, n.ownWords = habitsOf(old, target), target.words
+	}
+	return n
+}
+
+// chance tells how likely the old URL's move is to have a habit. Each folder on the way down refines what the
+// one above it says, by as much as it has votes.
+func (n *neighbours) chance(h habit) float64 {
+	chance, ok := n.chances[h]
+	if ok {
+		return chance
+	}
+	const trustInParent = 2
+	chance = n.site.share(h.term)
+	switch h.kind {
+	case landsOn:
+		chance = 1 / float64(len(n.site.pages))
+	case landsIn:
+		chance = float64(n.site.within[h.term]) / float64(len(n.site.pages))
+	}
+	own := 0.0
+	if slices.Contains(n.ownHabits, h) {
+		own = n.own.weight
+	}
+	votes := 1.0
+	for _, folder := range n.old.trail {
+		if votes > 1e-9 { // a folder has no more votes than its parent
+			votes = max(n.habits[folderHabit{folder, h}]-own, 0)
+		}
+		chance = (votes + trustInParent*chance) / (max(n.voters[folder]-n.own.weight, 0) + trustInParent)
+	}
+	n.chances[h] = chance
+	return chance
+}
+
+// keeps tells how likely a word of the old URL is to survive the move.
+func (n *neighbours) keeps(word term) float64 {
+	if len(n.site.holders[word]) == 0 {
+		return 0
+	}
+	kept := n.kept[word]
+	if slices.Contains(n.ownWords, word) {
+		kept -= n.own.weight
+	}
+	return (kept + 0.7) / (n.had[word] - n.own.weight + 1)
+}
+
+// rival returns the strongest vote of another old URL for a page.
+func (n *neighbours) rival(target int32) float64 {
+	claims := n.claims[target]
+	if target == n.own.page && claims[0] == n.own.weight {
+		return claims[1]
+	}
+	return claims[0]
+}

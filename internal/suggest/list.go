@@ -1,0 +1,165 @@
+package suggest
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"waypost/internal/urllist"
+	"waypost/urlmatch"
+)
+
+// mostURLs is how many distinct URLs a list may hold.
+const mostURLs = 1_000_000
+
+// List holds distinct URLs in the order in which they were added. The zero value is empty.
+type List struct {
+	urls  []address
+	given map[string]bool
+}
+
+type address struct {
+	given string
+	urlmatch.URL
+}
+
+// Add adds a path or an absolute URL.
+func (l *List) Add(given string) error {
+	if l.given[given] {
+		return nil
+	}
+	url, err := urlmatch.Parse(given)
+	if err != nil {
+		return err
+	}
+	if l.given == nil {
+		l.given = map[string]bool{}
+	}
+	l.given[given], l.urls = true, append(l.urls, address{given, url})
+	return nil
+}
+
+// ReadOld reads the URLs that need a new home.
+func ReadOld(files []string, options urllist.Options) (*List, urllist.Unreadable, error) {
+	return readList(files, options, func(int) bool { return true })
+}
+
+// ReadNew reads the new site's URLs, without those that a log or an export shows to be no page.
+func ReadNew(files []string, options urllist.Options) (*List, urllist.Unreadable, error) {
+	return readList(files, options, func(status int) bool { return status < 300 || status == http.StatusNotModified })
+}
+
+func readList(files []string, options urllist.Options, wanted func(status int) bool) (*List, urllist.Unreadable, error) {
+	list := &List{}
+	unreadable, err := urllist.Read(files, options, func(entry *urllist.Entry) error {
+		switch {
+		case !wanted(entry.Status):
+			return nil
+		case len(list.urls) == mostURLs && !list.given[string(entry.URL)]:
+			return fmt.Errorf("%w: it has more than %d different URLs; split it by section", urllist.ErrStop, mostURLs)
+		case len(entry.Method) > 0:
+			return list.Add(WithoutTracking(string(entry.URL)))
+		}
+		return list.Add(string(entry.URL))
+	})
+	return list, unreadable, err
+}
+
+// WithoutTracking drops the parameters that campaigns add to a link. A row without them matches the link all the same.
+func WithoutTracking(url string) string {
+	page, query, _ := strings.Cut(url, "?")
+	if kept := urlmatch.CarryQuery("", query, isTracking); kept != "" {
+		return page + "?" + kept
+	}
+	return page
+}
+
+func isTracking(parameter string) bool {
+	return strings.HasPrefix(parameter, "utm_") ||
+		slices.Contains([]string{"gclid", "fbclid", "msclkid", "dclid", "mc_cid", "mc_eid", "_ga"}, parameter)
+}
+
+// identity is the same for all spellings that a map cannot tell apart.
+func (a *address) identity() string {
+	var parameters []string
+	for p := range urlmatch.Parameters(a.Query) {
+		parameters = append(parameters, urlmatch.DecodeQuery(p.Text))
+	}
+	slices.Sort(parameters)
+	return a.Authority() + a.Normal + "?" + strings.Join(slices.Compact(parameters), "&") + "#" + urlmatch.Unescape(a.Anchor)
+}
+
+// texts returns what there is to read in each URL. Host names count only where they tell the list's URLs apart.
+func texts(urls []address) []text {
+	hosts := slices.ContainsFunc(urls, func(a address) bool { return a.Host != urls[0].Host })
+	all := make([]text, len(urls))
+	for i, a := range urls {
+		t := &all[i]
+		add := func(path string) {
+			t.segments = append(t.segments, strings.FieldsFunc(path, func(r rune) bool { return r == '/' })...)
+		}
+		if hosts {
+			add(strings.ReplaceAll(a.Host, ".", " "))
+		}
+		add(urlmatch.Unescape(a.Normal))
+		t.inPath = len(t.segments)
+		for p := range urlmatch.Parameters(a.Query) {
+			if !p.HasValue {
+				add(urlmatch.DecodeQuery(p.Name))
+			} else if !isTracking(p.Name) {
+				add(urlmatch.DecodeQuery(p.Value))
+			}
+		}
+		add(urlmatch.Unescape(a.Anchor))
+	}
+	return all
+}
+
+// livePages tells whether a row would take a page of the new site away. It is keyed by path, and by path and
+// each parameter.
+type livePages map[string][]*address
+
+func newLivePages(urls []address) livePages {
+	live := livePages{}
+	for i := range urls {
+		for _, key := range liveKeys(&urls[i]) {
+			live[key] = append(live[key], &urls[i])
+		}
+	}
+	return live
+}
+
+func liveKeys(a *address) []string {
+	keys := []string{a.Normal}
+	for p := range urlmatch.Parameters(a.Query) {
+		keys = append(keys, a.Normal+"?"+urlmatch.DecodeQuery(p.Name))
+		if p.HasValue {
+			keys = append(keys, a.Normal+"?"+urlmatch.DecodeQuery(p.Text))
+		}
+	}
+	return keys
+}
+
+// matches reports whether a row for old would match a live page.
+func (live livePages) matches(old *address) bool {
+	pages := live[old.Normal]
+	for _, key := range liveKeys(old) {
+		if len(live[key]) < len(pages) {
+			pages = live[key]
+		}
+	}
+	return slices.ContainsFunc(pages, func(page *address) bool {
+		return sameSite(old, page) && urlmatch.QueryIncludes(page.Query, old.Query, func(a, b string) bool { return a == b })
+	})
+}
+
+// hasPath reports whether old's path is live, whatever the query.
+func (live livePages) hasPath(old *address) bool {
+	return slices.ContainsFunc(live[old.Normal], func(page *address) bool { return sameSite(old, page) && page.Query == "" })
+}
+
+// sameSite takes a URL without a host to be on any.
+func sameSite(a, b *address) bool {
+	return a.Host == "" || b.Host == "" || a.Host == b.Host && (a.Port == 0 || a.Port == b.Port)
+}

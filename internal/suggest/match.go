@@ -1,0 +1,156 @@
+package suggest
+
+import (
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+)
+
+const (
+	// shortlist is how many candidates of the first round are judged again.
+	shortlist = 24
+	// laterRounds is how often the votes are counted and every URL is judged again in their light.
+	laterRounds = 2
+)
+
+// model weighs the evidence: in the first round, in the later ones, and to tell how sure a winner is.
+type model struct{ first, later, sure evidence }
+
+func modelOf(table [clues][3]float64) *model {
+	var m model
+	for clue, weights := range table {
+		m.first[clue], m.later[clue], m.sure[clue] = weights[0], weights[1], weights[2]
+	}
+	return &m
+}
+
+// matcher finds the new page for each old one.
+type matcher struct {
+	*site
+	model      *model
+	olds       []page
+	candidates [][]int32
+	votes      []vote
+}
+
+// newMatcher reads both lists and finds the candidates. There must be a new page.
+func newMatcher(olds, news []text, weights *model) *matcher {
+	words := newVocabulary()
+	read := func(list []text) []page {
+		pages := make([]page, len(list))
+		for i, url := range list {
+			pages[i] = words.read(url)
+		}
+		return pages
+	}
+	pages := read(news)
+	words.sealed = true
+	m := &matcher{model: weights, olds: read(olds), candidates: make([][]int32, len(olds)), votes: make([]vote, len(olds))}
+	m.site = newSite(pages, len(words.terms))
+	m.inParallel(func(from, to int) {
+		scores := make([]float32, len(pages))
+		for i := from; i < to; i++ {
+			m.candidates[i] = m.withFolders(&m.olds[i], m.search(&m.olds[i], scores))
+		}
+	})
+	return m
+}
+
+// withFolders adds the pages above the old URL and above its best candidates, where removed pages often go.
+func (m *matcher) withFolders(old *page, found []int32) []int32 {
+	folders := slices.Clone(old.trail)
+	for _, i := range found[:min(len(found), 5)] {
+		folders = append(folders, m.pages[i].folder())
+	}
+	for _, folder := range folders {
+		found = with(found, m.pageAt[folder])
+	}
+	return found
+}
+
+func with(pages []int32, page int32) []int32 {
+	if page < 0 || slices.Contains(pages, page) {
+		return pages
+	}
+	return append(pages, page)
+}
+
+func (m *matcher) inParallel(work func(from, to int)) {
+	var workers sync.WaitGroup
+	for count, worker := runtime.GOMAXPROCS(0), 0; worker < count; worker++ {
+		workers.Go(func() { work(len(m.olds)*worker/count, len(m.olds)*(worker+1)/count) })
+	}
+	workers.Wait()
+}
+
+// match returns each old page's best guess. The weight is zero where there is none.
+func (m *matcher) match() []vote {
+	m.round(nil)
+	for range laterRounds {
+		m.round(newTally(m.site, m.olds, m.votes))
+	}
+	return m.votes
+}
+
+// round judges every old URL, in the light of the last round's tally if there was one.
+func (m *matcher) round(t *tally) {
+	votes := make([]vote, len(m.olds))
+	m.inParallel(func(from, to int) {
+		var found []evidence
+		for i := from; i < to; i++ {
+			if found = m.gather(i, t, found[:0]); len(found) == 0 {
+				continue
+			}
+			ranked, winner := m.rank(i, t, found)
+			votes[i] = vote{ranked[0], logistic(winner[lead])}
+			if t != nil {
+				votes[i].weight = logistic(winner.weigh(&m.model.sure))
+			}
+			m.candidates[i] = pagesOf(ranked)
+		}
+	})
+	m.votes = votes
+}
+
+// gather appends the evidence on each candidate of an old URL.
+func (m *matcher) gather(i int, t *tally, found []evidence) []evidence {
+	old := &m.olds[i]
+	var around *neighbours
+	if t != nil {
+		around = t.around(old, i)
+		for _, favourite := range t.favourites[old.folder()] {
+			m.candidates[i] = with(m.candidates[i], favourite.page)
+			m.candidates[i] = with(m.candidates[i], m.pageAt[m.pages[favourite.page].folder()])
+		}
+	}
+	for k, target := range m.candidates[i] {
+		found = append(found, m.compare(old, &m.pages[target]))
+		if around != nil {
+			around.consult(target, &found[k])
+		}
+	}
+	return found
+}
+
+// rank returns the shortlist, best first, and the evidence on the best with its lead over all others.
+func (m *matcher) rank(i int, t *tally, found []evidence) ([]candidate, *evidence) {
+	weights := &m.model.first
+	if t != nil {
+		weights = &m.model.later
+	}
+	ranked := make([]candidate, 0, shortlist+1)
+	for k, target := range m.candidates[i] {
+		ranked = keepBest(ranked, candidate{target, found[k].weigh(weights)}, shortlist)
+	}
+	// Each score is the logarithm of odds against "none of these", which so has the score 0.
+	others := math.Exp(-ranked[0].score)
+	for _, c := range ranked[1:] {
+		others += math.Exp(c.score - ranked[0].score)
+	}
+	winner := &found[slices.Index(m.candidates[i], ranked[0].page)]
+	winner[lead] = -math.Log(others + 1e-3)
+	return ranked, winner
+}
+
+func logistic(x float64) float64 { return 1 / (1 + math.Exp(-x)) }

@@ -1,0 +1,107 @@
+// Package suggest proposes the new URL for each old one, from nothing but the two lists.
+//
+// A search by rare words finds each old URL's candidates, and weighted clues rank them. The best guesses then vote on
+// how each folder has moved, and all are ranked again in that light. The weights are fitted to the redirects of several
+// real sites; they describe kinds of likeness, and hold no word of any site.
+package suggest
+
+import "math"
+
+// SafeConfidence is the least at which rows can be applied unread.
+const SafeConfidence = 0.9
+
+// doubtful is the most confidence in a row that redirects one query of a path that is still served.
+const doubtful = 0.5
+
+// Row is one proposed redirect, with its URLs as they were given.
+type Row struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Confidence is the estimated chance that To is right, from 0 to 1.
+	Confidence float64 `json:"confidence"`
+}
+
+// Report is the proposed map. Each old URL has a row or is in one of the counts.
+type Report struct {
+	Rows []Row `json:"rows"`
+	// Unchanged counts the old URLs that the new site still has.
+	Unchanged int `json:"unchanged"`
+	// Unsure counts those whose best guess has too little confidence, and Unmatched those with no guess.
+	Unsure    int `json:"unsure"`
+	Unmatched int `json:"unmatched"`
+	// Moves lists the folders that one rule would cover.
+	Moves []Move `json:"prefix_moves"`
+}
+
+// pair is an old URL and its best guess, which may be nil.
+type pair struct {
+	old, target *address
+	confidence  float64
+	unchanged   bool
+}
+
+// spare keeps the pair from redirecting what the new site serves.
+func (p *pair) spare(live livePages) {
+	samePath := p.target != nil && p.target.Query == "" && p.target.Normal == p.old.Normal && sameSite(p.old, p.target)
+	if samePath || live.matches(p.old) {
+		*p = pair{old: p.old, unchanged: true}
+	} else if live.hasPath(p.old) {
+		p.confidence = min(p.confidence, doubtful)
+	}
+}
+
+// Suggest proposes rows with at least the given confidence, in the order of the old list. No row matches a URL of the
+// new list, so the rows make no chain and no loop.
+func Suggest(olds, news *List, leastConfidence float64) Report {
+	distinct, spellings := byIdentity(olds.urls)
+	pairs, live := guess(distinct, news.urls), newLivePages(news.urls)
+	for i := range pairs {
+		pairs[i].spare(live)
+	}
+	report := Report{Rows: []Row{}, Moves: prefixMoves(pairs, news.urls)}
+	for i, old := range olds.urls {
+		switch p := pairs[spellings[i]]; {
+		case p.unchanged:
+			report.Unchanged++
+		case p.target == nil:
+			report.Unmatched++
+		case p.confidence < leastConfidence:
+			report.Unsure++
+		default:
+			report.Rows = append(report.Rows, Row{old.given, p.target.given, p.confidence})
+		}
+	}
+	return report
+}
+
+// byIdentity returns one of each URL, and for each spelling its place among them.
+func byIdentity(urls []address) (distinct []address, places []int) {
+	seen := make(map[string]int, len(urls))
+	for _, url := range urls {
+		identity := url.identity()
+		place, ok := seen[identity]
+		if !ok {
+			place = len(distinct)
+			seen[identity], distinct = place, append(distinct, url)
+		}
+		places = append(places, place)
+	}
+	return distinct, places
+}
+
+func guess(olds, news []address) []pair {
+	pairs := make([]pair, len(olds))
+	for i := range olds {
+		pairs[i].old = &olds[i]
+	}
+	if len(news) == 0 {
+		return pairs
+	}
+	news, _ = byIdentity(news)
+	for i, v := range newMatcher(texts(olds), texts(news), fitted).match() {
+		if v.weight > 0 {
+			pairs[i].target, pairs[i].confidence = &news[v.page], math.Floor(100*v.weight)/100
+		}
+	}
+	return pairs
+}
