@@ -1,0 +1,67 @@
+package links
+
+import (
+	"slices"
+	"strings"
+
+	"waypost/rules"
+)
+
+// moveCookie splices a Set-Cookie header. Everything but its path and domain keeps its bytes.
+func (m *mapper) moveCookie(cookie string) string {
+	moved := m.site.moved(&m.view)
+	parts := strings.Split(cookie, ";")
+	kept, secure := parts[:1], false
+	for _, part := range parts[1:] {
+		name, written, _ := strings.Cut(part, "=")
+		switch value := strings.TrimSpace(written); strings.ToLower(strings.TrimSpace(name)) {
+		case "secure":
+			secure = true
+		case "domain":
+			if m.isOldDomain(strings.ToLower(strings.TrimPrefix(value, "."))) {
+				continue
+			}
+		case "path":
+			// Browsers refuse a __Host- cookie with any path but "/".
+			if moved && strings.HasPrefix(value, "/") && !strings.HasPrefix(cookie, "__Host-") {
+				part = name + "=" + strings.Replace(written, value, m.moveCookiePath(value), 1)
+			}
+		}
+		kept = append(kept, part)
+	}
+	cookie = strings.Join(kept, ";")
+	if moved && !secure && m.view.Scheme == "https" {
+		return strings.TrimRight(cookie, "; ") + "; Secure"
+	}
+	return cookie
+}
+
+// isOldDomain reports whether a domain holds the application but not the public host, so that browsers would
+// refuse the cookie. Without the domain, the cookie is for the public host alone.
+func (m *mapper) isOldDomain(domain string) bool {
+	holds := func(host string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }
+	return !holds(m.publicOrigin().host) && (holds(readOrigin(m.view.BackendHost).host) ||
+		slices.ContainsFunc(m.site.backends, func(b Backend) bool { return holds(b.Host) }) ||
+		slices.ContainsFunc(m.site.moves, func(move rules.Move) bool { return holds(move.Old.Host) }))
+}
+
+// moveCookiePath also moves a path above the application's old one, unless the new one is still below it.
+func (m *mapper) moveCookiePath(cookiePath string) string {
+	above := func(prefix string) bool {
+		return strings.HasPrefix(prefix+"/", strings.TrimSuffix(cookiePath, "/")+"/")
+	}
+	old := m.oldPrefix()
+	if above(old) && len(strings.TrimSuffix(cookiePath, "/")) < len(old) {
+		if above(m.view.Public) {
+			return cookiePath
+		}
+		return m.view.Public + "/"
+	}
+	to, ok := m.locate(origin{own: true}, path{text: []byte(cookiePath)})
+	if !ok || to.authority != "" {
+		return cookiePath
+	}
+	// A semicolon from the client's path would start another attribute.
+	prefix, _, _ := strings.Cut(to.path, ";")
+	return "/" + strings.TrimPrefix(prefix+cookiePath[to.length:], "/")
+}

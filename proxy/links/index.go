@@ -1,0 +1,96 @@
+package links
+
+import (
+	"fmt"
+	"hash/fnv"
+
+	"waypost/rules"
+)
+
+// Index finds the move that a URL belongs to, in time that does not grow with the number of moves. It is immutable.
+type Index struct {
+	// hosts has a tree for each old host, and one under "" for the addresses that name none.
+	hosts  map[string]*folder
+	byRule map[*rules.Rule][]rules.Move
+	// tenant is the rule that left a host, or nil where several did.
+	tenant  map[string]*rules.Rule
+	version uint64
+}
+
+// folder is one segment of old paths. Children are found blind to case, and each move then checks for itself.
+type folder struct {
+	children map[string]*folder
+	moves    []*rules.Move
+}
+
+// NewIndex indexes every move of a configuration.
+func NewIndex(moves []rules.Move) *Index {
+	x := &Index{hosts: map[string]*folder{}, byRule: map[*rules.Rule][]rules.Move{}, tenant: map[string]*rules.Rule{}}
+	hash := fnv.New64a()
+	for i := range moves {
+		move := &moves[i]
+		fmt.Fprintln(hash, move.Old, move.New, move.Rule.IgnoreCase)
+		x.byRule[move.Rule] = append(x.byRule[move.Rule], *move)
+		if host := move.Old.Host; x.hosts[host] == nil {
+			x.hosts[host], x.tenant[host] = new(folder), move.Rule
+		} else if x.tenant[host] != move.Rule {
+			x.tenant[host] = nil
+		}
+		x.hosts[move.Old.Host].add(move)
+	}
+	x.version = hash.Sum64()
+	return x
+}
+
+func (x *Index) othersLeft(host string, rule *rules.Rule) bool {
+	tenant, left := x.tenant[host]
+	return left && tenant != rule
+}
+
+func (f *folder) add(move *rules.Move) {
+	for rest := (path{text: []byte(move.Old.Path)}); rest.slashAt(0) > 0; {
+		var key []byte
+		key, rest = rest.cutSegment(nil)
+		if f.children == nil {
+			f.children = map[string]*folder{}
+		}
+		if f.children[string(key)] == nil {
+			f.children[string(key)] = new(folder)
+		}
+		f = f.children[string(key)]
+	}
+	f.moves = append(f.moves, move)
+}
+
+// match is a move whose old path is the first length bytes of a URL's path.
+type match struct {
+	move   *rules.Move
+	length int
+}
+
+// consider takes the move instead if it fits more of the path, or as much and exactly.
+func (m *match) consider(move *rules.Move, p path) {
+	length, ok := p.under(move.Old.Path, move.Rule.IgnoreCase)
+	ok = ok && (move.Old.Prefix || p.endsAt(length))
+	if ok && (m.move == nil || length > m.length || length == m.length && m.move.Old.Prefix && !move.Old.Prefix) {
+		*m = match{move, length}
+	}
+}
+
+// search considers the moves from one host. One that names a port is for that port alone.
+func (x *Index) search(best *match, host string, port int, p path) {
+	var space [64]byte
+	for f, rest := x.hosts[host], p; f != nil; {
+		for _, move := range f.moves {
+			if move.Old.Port == port || host == "" {
+				best.consider(move, p)
+			}
+		}
+		if f.children == nil || rest.slashAt(0) == 0 {
+			return
+		}
+		var key []byte
+		key, rest = rest.cutSegment(space[:0])
+		f = f.children[string(key)]
+	}
+}
