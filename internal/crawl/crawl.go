@@ -1,0 +1,172 @@
+// Package crawl walks a site as a browser would, and finds the links that are broken or that leave a moved
+// application. It sends only GET requests, and only to the host that it starts on.
+package crawl
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"waypost/rules"
+)
+
+const (
+	// maxRedirects is where browsers give up.
+	maxRedirects = 20
+	// batchSize URLs are fetched and then read in order, so that a crawl does not depend on which answers first.
+	batchSize = 32
+)
+
+// Options say how to crawl.
+type Options struct {
+	// Connect is the address to connect to, in place of the one that the URL's host has in DNS.
+	Connect string
+	// Insecure accepts any certificate.
+	Insecure bool
+	// MaxPages is how many URLs may be requested, pictures and redirects included.
+	MaxPages int
+	// Parallel is how many requests may be open at once.
+	Parallel int
+	// Applications are the public addresses of moved applications. If none holds the start, its folder is one too.
+	Applications []rules.Address
+	// Old are the addresses that the applications had.
+	Old []rules.Address
+	// Progress, if set, is told how many URLs have been requested.
+	Progress func(requested int)
+}
+
+// resource is a URL on the crawled host.
+type resource struct {
+	url *url.URL
+	// answer is nil until the URL is requested.
+	answer *answer
+	next   *resource
+}
+
+// use is one link on one page.
+type use struct {
+	page *resource
+	link
+}
+
+type crawler struct {
+	Options
+	scope     scope
+	client    *http.Client
+	resources map[string]*resource
+	found     []*resource
+	// queues has the URLs inside the applications first, then the rest of the host.
+	queues    [2][]*resource
+	uses      []use
+	requested int
+}
+
+// Run crawls from a URL. It fails only if the start cannot be read; an interrupted crawl reports what it has.
+func Run(ctx context.Context, start *url.URL, options Options) (*Report, error) {
+	c := &crawler{Options: options, scope: newScope(start, options), resources: map[string]*resource{}}
+	c.client = newClient(options)
+	defer c.client.CloseIdleConnections()
+	first := c.resourceAt(start)
+	for batch := c.nextBatch(); len(batch) > 0 && ctx.Err() == nil; batch = c.nextBatch() {
+		c.visit(ctx, batch)
+	}
+	last, fault := first.destination()
+	switch {
+	case fault != "":
+		return nil, fmt.Errorf("%s: %s", start, fault)
+	case last.answer != nil && last.answer.location != nil && last.next == nil:
+		return nil, fmt.Errorf("%s redirects to another site; crawl %s instead", start, last.answer.location)
+	}
+	return c.report(), nil
+}
+
+func (c *crawler) resourceAt(address *url.URL) *resource {
+	key := address.String()
+	r := c.resources[key]
+	if r == nil {
+		r = &resource{url: address}
+		c.resources[key], c.found = r, append(c.found, r)
+		queue := &c.queues[1]
+		if c.scope.inApplication(address) {
+			queue = &c.queues[0]
+		}
+		*queue = append(*queue, r)
+	}
+	return r
+}
+
+func (c *crawler) nextBatch() (batch []*resource) {
+	for i, queue := range c.queues {
+		n := min(len(queue), batchSize-len(batch), c.MaxPages-c.requested)
+		batch, c.queues[i], c.requested = append(batch, queue[:n]...), queue[n:], c.requested+n
+	}
+	return batch
+}
+
+func (c *crawler) visit(ctx context.Context, batch []*resource) {
+	var group errgroup.Group
+	group.SetLimit(c.Parallel)
+	for _, r := range batch {
+		group.Go(func() error {
+			if answer := fetch(ctx, c.client, r.url); ctx.Err() == nil {
+				r.answer = answer
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // A failure is part of its answer.
+	for _, r := range batch {
+		if r.answer != nil {
+			c.read(r)
+		}
+	}
+	if c.Progress != nil {
+		c.Progress(c.requested)
+	}
+}
+
+// read queues what a response leads to.
+func (c *crawler) read(page *resource) {
+	if to := page.answer.location; to != nil {
+		if page == c.found[0] {
+			c.scope.narrow(to)
+		}
+		c.uses = append(c.uses, use{page, link{url: to, construct: "Location header", kind: mentioned}})
+		if c.scope.onHost(to) {
+			page.next = c.resourceAt(to)
+		}
+	}
+	for _, l := range page.answer.links {
+		if l.kind.requested() && c.scope.onHost(l.url) {
+			l.url = c.resourceAt(l.url).url
+		} else if !c.scope.leaves(page.url, l) {
+			continue
+		}
+		c.uses = append(c.uses, use{page, l})
+	}
+	page.answer.links = nil
+}
+
+// destination follows redirects as far as they were crawled, and tells what is wrong there, if anything.
+func (r *resource) destination() (last *resource, fault string) {
+	var chain []*resource
+	for last = r; last.next != nil; last = last.next {
+		if slices.Contains(chain, last) {
+			return last, "a redirect loop"
+		}
+		if chain = append(chain, last); len(chain) > maxRedirects {
+			return last, "too many redirects"
+		}
+	}
+	if last.answer == nil {
+		return last, ""
+	}
+	if fault = last.answer.fault(); fault != "" && last != r {
+		fault += ", after a redirect to " + last.url.String()
+	}
+	return last, fault
+}

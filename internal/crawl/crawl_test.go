@@ -1,0 +1,161 @@
+package crawl
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"waypost/rules"
+)
+
+// site serves HTML by request target. A page that starts with a header's name is that header, and then a body.
+type site map[string]string
+
+func (s site) crawl(t *testing.T, start string, options Options) (report *Report, requests []string, err error) {
+	t.Helper()
+	var mu sync.Mutex
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		requests = append(requests, r.Method+" "+r.Host+r.RequestURI)
+		page, found := s[r.RequestURI]
+		head, body, _ := strings.Cut(page, "\n")
+		w.Header().Set("Content-Type", "text/html")
+		switch name, value, _ := strings.Cut(head, ": "); {
+		case !found:
+			w.WriteHeader(http.StatusNotFound)
+		case name == "Location":
+			w.Header().Set(name, value)
+			w.WriteHeader(http.StatusFound)
+		case strings.HasPrefix(name, "Content-"):
+			w.Header().Set(name, value)
+			page = body
+		}
+		_, _ = io.WriteString(w, page)
+	}))
+	defer server.Close()
+	address, err := ParseURL(start)
+	if err != nil {
+		t.Fatal(err)
+	}
+	options.Connect, options.Parallel = server.Listener.Addr().String(), 2
+	if options.MaxPages == 0 {
+		options.MaxPages = 100
+	}
+	report, err = Run(t.Context(), address, options)
+	return report, requests, err
+}
+
+func wantFindings(t *testing.T, findings []Finding, want ...string) {
+	t.Helper()
+	var got []string
+	for _, finding := range findings {
+		for _, place := range finding.Places {
+			line := fmt.Sprint(place.Page, " ", place.Construct, " ", finding.URL, " ", finding.Problem)
+			got = append(got, strings.TrimSpace(strings.ReplaceAll(line, "http://www.example.com", "")))
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+func TestBrokenLinksAreNamedWithPageAndConstruct(t *testing.T) {
+	report, requests, err := site{
+		"/": `<link href=s.css><a href="a#top"></a><a href=a></a><IMG SRCSET="gone.png 2x"><a href=moved></a><a href=loop></a>
+			<form action=post></form><a href="https://other.example/"></a><a href="mailto:a@example.org"></a><a href=away></a>
+			<a href=raw></a><textarea><a href=typed></textarea><script>x="/guess"</script><link href=feed>`,
+		"/s.css": "Content-Type: text/css\na{b:url(bg.png)}",
+		"/a":     `<base href="/deep/"><meta content="1;url=next" http-equiv=Refresh><noscript><img src="../gone.png"></noscript>`,
+		"/feed":  "Content-Type: application/rss+xml\n<rss><link>/item</link><guid>/id</guid></rss>",
+		"/raw":   "Content-Disposition: inline; filename=a.html\n<a href=inside>",
+		"/moved": "Location: /nowhere", "/loop": "Location: /loop", "/away": "Location: http://other.example/",
+	}.crawl(t, "www.example.com", Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantFindings(t, report.Leaving)
+	wantFindings(t, report.Broken,
+		"/ <img srcset> /gone.png 404 Not Found", "/a <img src> /gone.png 404 Not Found", "/s.css CSS /bg.png 404 Not Found",
+		"/ <a href> /moved 404 Not Found, after a redirect to /nowhere", "/ <a href> /loop a redirect loop",
+		"/a <meta content> /deep/next 404 Not Found", "/feed XML /item 404 Not Found")
+	for i, request := range requests {
+		if !strings.HasPrefix(request, "GET www.example.com/") || slices.Contains(requests[:i], request) {
+			t.Errorf("sent %s, in %q", request, requests)
+		}
+	}
+}
+
+func TestURLsAreSentAsABrowserSendsThem(t *testing.T) {
+	report, _, err := site{
+		"/": "Content-Type: text/html; charset=windows-1251\n<a href=' /\xec\xe8\xf0?q=\xec '><a href='\\a b\\\nc'>" +
+			"<a href='?p=a;b=100%'><a href='/a%2Fb'><a href='HTTP://WWW.example.com:80/x/../y'>",
+		"/%D0%BC%D0%B8%D1%80?q=%EC": "", "/a%20b/c": "", "/?p=a;b=100%": "", "/a%2Fb": "", "/y": "",
+	}.crawl(t, "http://www.example.com/", Options{})
+	if err != nil || report.Requested != 6 {
+		t.Fatalf("error %v, report %+v", err, report)
+	}
+	wantFindings(t, report.Broken)
+}
+
+func TestLinksThatLeaveAMovedApplication(t *testing.T) {
+	pages := site{
+		"/archive/wiki": "Location: /archive/wiki/",
+		"/archive/wiki/": `<a href=/wiki/a></a><link href=/archive/css/s><form action=/login></form><a href=out></a><a href=/archive/docs/></a>
+			<img src=http://10.0.0.5:8080/a><a href=http://old.example.org/wiki/b></a><a href=http://other.example/></a>
+			<script>a="/wiki/c", b="/"</script>`,
+		"/archive/wiki/out": "Location: /", "/": `<a href=/wiki/a>`, "/wiki/a": "", "/archive/css/s": "", "/archive/docs/": "",
+	}
+	always := []string{
+		"/archive/wiki/ <a href> /wiki/a", "/archive/wiki/ <form action> /login",
+		"/archive/wiki/ <img src> http://10.0.0.5:8080/a", "/archive/wiki/out Location header /",
+	}
+	report, _, err := pages.crawl(t, "www.example.com/archive/wiki", Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantFindings(t, report.Leaving, append(always, "/archive/wiki/ <a href> /archive/docs/")...)
+
+	report, _, err = pages.crawl(t, "www.example.com/archive/wiki/", Options{
+		Applications: []rules.Address{{Path: "/archive/wiki"}, {Host: "www.example.com", Path: "/archive/docs"}, {Path: "/archive/css"}},
+		Old:          []rules.Address{{Host: "old.example.org", Path: "/wiki"}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantFindings(t, report.Leaving, append(always,
+		"/archive/wiki/ <a href> http://old.example.org/wiki/b", "/archive/wiki/ script string /wiki/c")...)
+}
+
+func TestThePageLimitCountsEveryRequest(t *testing.T) {
+	pages := site{}
+	for n := range 50 {
+		pages[fmt.Sprint("/", n)] = fmt.Sprintf(`<a href=%d><a href=%d>`, n+1, n+2)
+	}
+	report, requests, err := pages.crawl(t, "www.example.com/0", Options{MaxPages: 10})
+	if err != nil || len(requests) != 10 || report.Requested != 10 || report.Unchecked != 2 || len(report.URLs) != 12 || report.Failed() {
+		t.Errorf("error %v, %d requests, report %+v", err, len(requests), report)
+	}
+}
+
+func TestAStartThatCannotBeCrawledIsAnError(t *testing.T) {
+	for start, want := range map[string]string{"/gone": "404 Not Found", "/": "crawl https://new.example.com/ instead"} {
+		_, _, err := site{"/": "Location: https://new.example.com/"}.crawl(t, "www.example.com"+start, Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("from %s the error is %v", start, err)
+		}
+	}
+}
+
+func TestWhatAPageWroteStaysTextInTheReport(t *testing.T) {
+	report, _, err := site{"/": "<b\x1b[2J href='/\x1b[2J?\x1b\u009b'>"}.crawl(t, "www.example.com", Options{})
+	var text strings.Builder
+	if err != nil || report.WriteText(&text) != nil || len(report.Broken) != 1 || strings.ContainsAny(text.String(), "\x1b\u009b") {
+		t.Errorf("error %v, report %q", err, text.String())
+	}
+}

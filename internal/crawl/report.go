@@ -1,0 +1,109 @@
+package crawl
+
+import (
+	"fmt"
+	"io"
+	"strings"
+)
+
+// shownPages is how many of the pages that hold one link the text report names.
+const shownPages = 3
+
+// Report is what a crawl found.
+type Report struct {
+	// Requested counts the URLs that were asked for, and Unchecked those that the page limit left out.
+	Requested int       `json:"requested"`
+	Unchecked int       `json:"unchecked"`
+	Broken    []Finding `json:"broken"`
+	Leaving   []Finding `json:"leaving"`
+	// URLs are those on the host that are not known to be broken, in the order found.
+	URLs []string `json:"urls,omitempty"`
+}
+
+// Finding is a link that is broken or leaves its application, with every place that holds it.
+type Finding struct {
+	URL     string  `json:"url"`
+	Problem string  `json:"problem,omitempty"`
+	Places  []Place `json:"places"`
+}
+
+// Place is a construct on a page, such as "<img src>".
+type Place struct {
+	Page      string `json:"page"`
+	Construct string `json:"construct"`
+}
+
+// findings gathers places by URL, in the order found.
+type findings struct {
+	list  []Finding
+	byURL map[string]int
+}
+
+func newFindings() *findings { return &findings{list: []Finding{}, byURL: map[string]int{}} }
+
+func (f *findings) add(u use, problem string) {
+	address := u.url.String()
+	n, known := f.byURL[address]
+	if !known {
+		n, f.list = len(f.list), append(f.list, Finding{URL: address, Problem: problem})
+		f.byURL[address] = n
+	}
+	f.list[n].Places = append(f.list[n].Places, Place{u.page.url.String(), u.construct})
+}
+
+func (c *crawler) report() *Report {
+	report, broken, leaving := new(Report), newFindings(), newFindings()
+	for _, r := range c.found {
+		if r.answer == nil {
+			report.Unchecked++
+		} else {
+			report.Requested++
+		}
+		if _, fault := r.destination(); fault == "" {
+			report.URLs = append(report.URLs, r.url.String())
+		}
+	}
+	for _, u := range c.uses {
+		if c.scope.leaves(u.page.url, u.link) {
+			leaving.add(u, "")
+		}
+		if target := c.resources[u.url.String()]; target != nil && u.kind.requested() {
+			if _, fault := target.destination(); fault != "" {
+				broken.add(u, fault)
+			}
+		}
+	}
+	report.Broken, report.Leaving = broken.list, leaving.list
+	return report
+}
+
+// Failed reports whether any link is broken or leaves.
+func (r *Report) Failed() bool { return len(r.Broken)+len(r.Leaving) > 0 }
+
+// WriteText prints the findings and a summary.
+func (r *Report) WriteText(out io.Writer) error {
+	var text strings.Builder
+	for _, finding := range r.Broken {
+		fmt.Fprintf(&text, "broken  %s (%s)\n", finding.URL, finding.Problem)
+		finding.writePlaces(&text)
+	}
+	for _, finding := range r.Leaving {
+		fmt.Fprintf(&text, "leaves  %s\n", finding.URL)
+		finding.writePlaces(&text)
+	}
+	fmt.Fprintf(&text, "%d requested, %d broken, %d leaving\n", r.Requested, len(r.Broken), len(r.Leaving))
+	if r.Unchecked > 0 {
+		fmt.Fprintf(&text, "%d more found and not requested; --max-pages raises the limit\n", r.Unchecked)
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+func (f *Finding) writePlaces(text *strings.Builder) {
+	for _, place := range f.Places[:min(len(f.Places), shownPages)] {
+		fmt.Fprintf(text, "        %s on %s\n", place.Construct, place.Page)
+	}
+	if more := len(f.Places) - shownPages; more > 0 {
+		fmt.Fprintf(text, "        and %d more; --json lists all\n", more)
+	}
+}
