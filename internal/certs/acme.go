@@ -3,11 +3,10 @@ package certs
 import (
 	"context"
 	"crypto/tls"
+	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/certmagic"
@@ -51,13 +50,12 @@ type acmeManager struct {
 	refusals     rate.Sometimes
 	eagerSlots   chan struct{}
 	checkNow     chan struct{}
-	// eager lists the names to get at once. certmagic asks for it with its cache locked, so it cannot be under mu.
-	eager atomic.Pointer[[]string]
 
 	mu       sync.RWMutex
 	mayOrder func(name string) bool
 	names    config.NameIndex[*managedName]
-	// held has each name's first certificate, or the one from before a change of settings. The cache has any newer.
+	// held is what handshakes are served from. certmagic locks its cache while it waits for storage, so neither they
+	// nor any holder of mu may touch that.
 	held       config.NameIndex[*tls.Certificate]
 	checkEvery time.Duration
 }
@@ -87,9 +85,7 @@ func (a *acmeManager) start(storage certmagic.Storage, previous *acmeManager) {
 	if previous != nil {
 		previous.mu.RLock()
 		defer previous.mu.RUnlock()
-		for name := range previous.held {
-			a.held[name] = previous.newest(name)
-		}
+		maps.Copy(a.held, previous.held)
 	}
 }
 
@@ -113,7 +109,9 @@ func (a *acmeManager) newMagic(settings acmeSettings) *certmagic.Config {
 // magicFor sends a wildcard to dns-01, and the name above it too: certmagic files both challenges under that name,
 // and the wildcard's would displace one that a listener must answer.
 func (a *acmeManager) magicFor(name string) *certmagic.Config {
-	if strings.HasPrefix(name, "*") || slices.Contains(*a.eager.Load(), "*."+name) {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	if strings.HasPrefix(name, "*") || a.names["*."+name] != nil {
 		return a.dnsChallenge
 	}
 	return a.anyChallenge
@@ -123,8 +121,8 @@ func (a *acmeManager) magicFor(name string) *certmagic.Config {
 func (a *acmeManager) manage(eager []string, mayOrder func(name string) bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	first := a.mayOrder == nil
 	a.mayOrder = mayOrder
-	first := a.eager.Swap(&eager) == nil
 	for name := range a.held {
 		if !mayOrder(name) {
 			delete(a.held, name)
@@ -145,6 +143,7 @@ func (a *acmeManager) manage(eager []string, mayOrder func(name string) bool) {
 	if first {
 		a.work.Go(a.retryFailures)
 		a.work.Go(a.renew)
+		a.work.Go(a.followCache)
 	}
 }
 
@@ -164,63 +163,46 @@ func (a *acmeManager) close() {
 	}
 }
 
-// newest returns the certificate that serves a host, or nil. The caller holds mu.
-func (a *acmeManager) newest(host string) *tls.Certificate {
-	best, _ := a.held.Find(host)
-	if cached := a.cached(host); cached != nil {
-		best = cached
-	}
-	return best
-}
-
-// cached returns the longest-lived certificate in certmagic's cache that covers a host, or nil.
-func (a *acmeManager) cached(host string) *tls.Certificate {
-	var best *tls.Certificate
-	matches := a.cache.AllMatchingCertificates(strings.Trim(host, "[]"))
-	for i := range matches {
-		if best == nil || matches[i].Leaf.NotAfter.After(best.Leaf.NotAfter) {
-			best = &matches[i].Certificate
-		}
-	}
-	return best
+// find returns the certificate that serves a host, or nil, and whether this manager has obtained it.
+func (a *acmeManager) find(host string) (certificate *tls.Certificate, obtained bool) {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	certificate, _ = a.held.Find(host)
+	managed, _ := a.names.Find(host)
+	return certificate, managed != nil && managed.obtained
 }
 
 func (a *acmeManager) covers(host string) bool {
-	holds := func() bool {
-		a.mu.RLock()
-		defer a.mu.RUnlock()
-		_, found := a.held.Find(host)
-		return found
-	}
-	if a.restored.Err() == nil && !holds() {
+	certificate, _ := a.find(host)
+	if certificate == nil && a.restored.Err() == nil {
 		<-a.restored.Done()
+		certificate, _ = a.find(host)
 	}
-	return holds()
+	return certificate != nil
 }
 
 // certificate returns a host's certificate, after ordering it if need be, or nil.
 func (a *acmeManager) certificate(hello *tls.ClientHelloInfo, host string) *tls.Certificate {
-	if certificate := a.cached(host); certificate != nil {
-		return certificate
-	}
-	held, done := a.demand(host)
-	if done == nil || held != nil && time.Now().Before(held.Leaf.NotAfter) {
+	held, obtained := a.find(host)
+	if obtained {
 		return held
 	}
-	select {
-	case <-done:
-	case <-hello.Context().Done():
-	case <-time.After(orderWait):
+	done := a.demand(host)
+	if done != nil && (held == nil || time.Now().After(held.Leaf.NotAfter)) {
+		select {
+		case <-done:
+		case <-hello.Context().Done():
+		case <-time.After(orderWait):
+		}
+		// The wait was ours, so it must not use up the client's time to finish the handshake.
+		_ = hello.Conn.SetDeadline(time.Now().Add(10 * time.Second))
 	}
-	// The wait was ours, so it must not use up the client's time to finish the handshake.
-	_ = hello.Conn.SetDeadline(time.Now().Add(10 * time.Second))
-	a.mu.RLock()
-	defer a.mu.RUnlock()
-	return a.newest(host)
+	held, _ = a.find(host)
+	return held
 }
 
 // demand starts to get a host's certificate, if it may have one. The channel is nil unless that is worth waiting for.
-func (a *acmeManager) demand(host string) (held *tls.Certificate, done <-chan struct{}) {
+func (a *acmeManager) demand(host string) (done <-chan struct{}) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	managed, found := a.names.Find(host)
@@ -232,7 +214,7 @@ func (a *acmeManager) demand(host string) (held *tls.Certificate, done <-chan st
 			done = managed.done
 		}
 	}
-	return a.newest(host), done
+	return done
 }
 
 // answerChallenge reports whether the request was for an http-01 challenge of this instance or another.

@@ -39,8 +39,6 @@ type managedName struct {
 	failure           string
 	failedAt, retryAt time.Time
 	backOff           time.Duration
-	// failingExpiry is the expiry of the certificate whose renewal failed.
-	failingExpiry time.Time
 }
 
 // track, forget and attempt need mu to be held.
@@ -56,7 +54,7 @@ func (a *acmeManager) forget(managed *managedName) {
 		managed.cancel()
 	}
 	delete(a.names, managed.name)
-	a.cache.RemoveManaged([]certmagic.SubjectIssuer{{Subject: managed.name}})
+	go a.cache.RemoveManaged([]certmagic.SubjectIssuer{{Subject: managed.name}})
 }
 
 // attempt starts to get a name's certificate, unless it is there, under way, or waiting out a failure.
@@ -178,7 +176,8 @@ func (a *acmeManager) retryFailures() {
 		for _, managed := range a.names {
 			if managed.eager {
 				a.attempt(managed)
-			} else if !managed.obtained && managed.done == nil && time.Since(managed.failedAt) > 2*lastRetry {
+			} else if !managed.obtained && managed.done == nil && a.held[managed.name] == nil &&
+				time.Since(managed.failedAt) > 2*lastRetry {
 				a.forget(managed)
 			}
 		}

@@ -2,7 +2,9 @@ package certs
 
 import (
 	"context"
+	"crypto/tls"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,19 +19,71 @@ func (a *acmeManager) renew() {
 	a.restore()
 	a.markRestored()
 	for {
-		a.mu.RLock()
-		wait := a.checkEvery
-		a.mu.RUnlock()
 		select {
 		case <-a.ctx.Done():
 			return
 		case <-a.checkNow:
-		case <-time.After(wait):
+		case <-time.After(a.checkInterval()):
 			a.restore()
 		}
 		if err := a.cache.RenewManagedCertificates(a.ctx); err != nil {
 			a.log.Error().Err(err).Msg("cannot renew certificates")
 		}
+	}
+}
+
+func (a *acmeManager) checkInterval() time.Duration {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return a.checkEvery
+}
+
+// followCache brings renewed certificates and fresh OCSP staples from certmagic's cache to handshakes.
+func (a *acmeManager) followCache() {
+	for last := time.Now(); sleep(a.ctx, time.Second); {
+		if time.Since(last) < min(a.checkInterval(), time.Minute) {
+			continue
+		}
+		last = time.Now()
+		var obtained []*managedName
+		a.mu.RLock()
+		for _, managed := range a.names {
+			if managed.obtained {
+				obtained = append(obtained, managed)
+			}
+		}
+		a.mu.RUnlock()
+		for _, managed := range obtained {
+			a.hold(managed, a.cached(managed.name))
+		}
+	}
+}
+
+// cached returns the longest-lived of a name's own certificates in certmagic's cache, or nil.
+func (a *acmeManager) cached(name string) (best *tls.Certificate) {
+	name = strings.Trim(name, "[]")
+	for _, match := range a.cache.AllMatchingCertificates(name) {
+		if slices.Contains(match.Names, name) && (best == nil || match.Leaf.NotAfter.After(best.Leaf.NotAfter)) {
+			best = &match.Certificate
+		}
+	}
+	return best
+}
+
+// hold serves a certificate from the cache. One that has left the cache would never be renewed, so it is got afresh.
+func (a *acmeManager) hold(managed *managedName, cached *tls.Certificate) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case a.names[managed.name] != managed:
+	case cached == nil:
+		managed.obtained = false
+		a.attempt(managed)
+	default:
+		if !cached.Leaf.Equal(a.held[managed.name].Leaf) {
+			managed.failure = ""
+		}
+		a.held[managed.name] = cached
 	}
 }
 
@@ -84,12 +138,11 @@ func (a *acmeManager) onEvent(ctx context.Context, event string, data map[string
 	switch err, failed := data["error"].(error); {
 	case managed == nil:
 	case !failed && managed.obtained:
-		managed.failure = ""
 		a.log.Info().Str("host", name).Msg("renewed a certificate")
 	case !failed:
 		a.log.Info().Str("host", name).Msg("got a certificate")
 	case managed.obtained:
-		managed.failure, managed.failingExpiry = describeFailure(name, err), a.newest(name).Leaf.NotAfter
+		managed.failure = describeFailure(name, err)
 		a.log.Error().Str("host", name).Str("error", managed.failure).Msg("cannot renew a certificate")
 	}
 	return nil

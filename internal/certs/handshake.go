@@ -76,20 +76,14 @@ func helloHost(hello *tls.ClientHelloInfo) string {
 // localNames lists the names for a host's certificate from the local CA. Behind port mapping a client may have dialled
 // another address than the one it reached, so an address comes with loopback and with those that rules name.
 func (p *Prepared) localNames(host string) []string {
-	names := []string{host}
-	if config.HostAddress(host) != nil {
-		names = append(names, p.addresses...)
+	if config.HostAddress(host) == nil {
+		return []string{host}
 	}
-	return names
-}
-
-// withLoopback returns the IP addresses among the hosts, after those of loopback.
-func withLoopback(hosts []string) []string {
-	addresses := []string{"127.0.0.1", "[::1]"}
-	for _, host := range hosts {
-		if config.HostAddress(host) != nil {
-			addresses = append(addresses, host)
+	names := []string{host, "127.0.0.1", "[::1]"}
+	for _, named := range p.localHosts {
+		if config.HostAddress(named) != nil {
+			names = append(names, named)
 		}
 	}
-	return addresses
+	return names
 }

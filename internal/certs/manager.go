@@ -42,9 +42,9 @@ type Prepared struct {
 	store *store
 	acme  *acmeManager
 
-	// addresses go into each certificate that the local CA gives an IP address.
-	addresses []string
-	stop      context.CancelFunc
+	// localHosts are the hosts in rules that the local CA serves.
+	localHosts []string
+	stop       context.CancelFunc
 }
 
 // New returns a manager with no certificates.
@@ -107,9 +107,7 @@ func (p *Prepared) start(previous *Prepared) {
 		p.store = previous.store
 	}
 	p.files.watch(ctx, p.store.stapler)
-	local := p.localHosts()
-	p.addresses = withLoopback(local)
-	if len(local) > 0 {
+	if p.localHosts = p.hostsWithoutFile(true); len(p.localHosts) > 0 {
 		go p.store.localCA.preload(ctx)
 	}
 	if p.acme == nil {

@@ -33,11 +33,6 @@ func (p *Prepared) acmeNames() []string {
 	return names
 }
 
-// localHosts lists the hosts in rules that the local CA serves.
-func (p *Prepared) localHosts() []string {
-	return p.hostsWithoutFile(true)
-}
-
 // bareHosts lists the hosts in rules that nothing gives a certificate.
 func (p *Prepared) bareHosts() []string {
 	if p.store == nil || p.acme != nil {

@@ -39,8 +39,8 @@ func (m *Manager) Certificates() []Status {
 	if current.acme != nil {
 		all = append(all, current.acme.statuses()...)
 	}
-	if hosts := current.localHosts(); len(hosts) > 0 {
-		status := Status{Names: hosts, Source: SourceLocal}
+	if len(current.localHosts) > 0 {
+		status := Status{Names: current.localHosts, Source: SourceLocal}
 		if root := current.store.localCA.root.Load(); root != nil {
 			status.Expires = root.Leaf.NotAfter
 		} else if failure := current.store.localCA.failure.Load(); failure != nil {
@@ -57,11 +57,8 @@ func (a *acmeManager) statuses() []Status {
 	var all []Status
 	for name, managed := range a.names {
 		status := Status{Names: []string{name}, Source: SourceACME, Failure: managed.failure}
-		if certificate := a.newest(name); certificate != nil {
+		if certificate := a.held[name]; certificate != nil {
 			status.Expires = certificate.Leaf.NotAfter
-			if managed.obtained && certificate.Leaf.NotAfter.After(managed.failingExpiry) {
-				status.Failure = "" // Another instance has renewed it.
-			}
 		}
 		all = append(all, status)
 	}

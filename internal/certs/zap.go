@@ -8,11 +8,12 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// routineMessages are certmagic's warnings and errors that tell of normal work, or that an order's own log line repeats.
-var routineMessages = []string{
-	"ARI window or selected renewal time changed",
-	"challenge failed",
-	"validating authorization",
+// quieter lowers those of certmagic's messages that tell of normal work, or of one step of an order that may yet succeed.
+var quieter = map[string]zerolog.Level{
+	"ARI window or selected renewal time changed": zerolog.DebugLevel,
+	"challenge failed":                            zerolog.DebugLevel,
+	"validating authorization":                    zerolog.DebugLevel,
+	"could not get certificate from issuer":       zerolog.InfoLevel,
 }
 
 // zapLogger bridges certmagic's log to ours. Its account of each step is for debugging only.
@@ -39,11 +40,15 @@ func (b zapBridge) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *za
 }
 
 func (b zapBridge) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	level := zerolog.ErrorLevel
-	if entry.Level < zapcore.WarnLevel || slices.Contains(routineMessages, entry.Message) {
+	level, lowered := quieter[entry.Message]
+	switch {
+	case lowered:
+	case entry.Level < zapcore.WarnLevel:
 		level = zerolog.DebugLevel
-	} else if entry.Level == zapcore.WarnLevel {
+	case entry.Level == zapcore.WarnLevel:
 		level = zerolog.WarnLevel
+	default:
+		level = zerolog.ErrorLevel
 	}
 	if event := b.log.WithLevel(level); event.Enabled() {
 		values := zapcore.NewMapObjectEncoder()
