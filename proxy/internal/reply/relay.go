@@ -42,11 +42,28 @@ func (r *Reader) Relay(w http.ResponseWriter, length int64) error {
 // Sloppy reports whether the head or the body that was read last needed repair.
 func (r *Reader) Sloppy() bool { return r.head.Sloppy }
 
-// SetTrailer adds a trailer to a response whose body is written and flushed.
-func SetTrailer(header http.Header, name, value string) {
-	if httpguts.ValidTrailerHeader(name) && !HopByHop(name) {
-		header[http.TrailerPrefix+name] = append(header[http.TrailerPrefix+name], value)
+// SendTrailers adds trailers to a response whose body is written.
+func SendTrailers(w http.ResponseWriter, trailers http.Header) error {
+	if len(trailers) == 0 {
+		return nil
 	}
+	// Unless it is flushed, net/http gives a short body a length, and that leaves no place for trailers.
+	if err := flush(w); err != nil {
+		return err
+	}
+	for name, values := range trailers {
+		if httpguts.ValidTrailerHeader(name) && !HopByHop(name) {
+			w.Header()[http.TrailerPrefix+name] = values
+		}
+	}
+	return nil
+}
+
+func flush(w http.ResponseWriter) error {
+	if err := http.NewResponseController(w).Flush(); !errors.Is(err, http.ErrNotSupported) {
+		return err
+	}
+	return nil
 }
 
 type relay struct {
@@ -56,19 +73,11 @@ type relay struct {
 	writeErr  error
 }
 
-func (b *relay) flush() error {
-	if b.unflushed {
-		b.unflushed = false
-		if err := http.NewResponseController(b.w).Flush(); !errors.Is(err, http.ErrNotSupported) {
-			b.writeErr = err
-		}
-	}
-	return b.writeErr
-}
-
 func (b *relay) more() error {
-	if b.err == nil && b.flush() != nil {
-		return b.writeErr
+	if b.err == nil && b.unflushed {
+		if b.unflushed, b.writeErr = false, flush(b.w); b.writeErr != nil {
+			return b.writeErr
+		}
 	}
 	return b.fill()
 }
@@ -138,14 +147,11 @@ func (b *relay) copyTrailers() error {
 	if err != nil || len(b.head.Fields) == 0 {
 		return err
 	}
-	// Unless it is flushed, net/http gives a short body a length, and that leaves no place for trailers.
-	if err := b.flush(); err != nil {
-		return err
-	}
+	trailers := http.Header{}
 	for _, field := range b.head.Fields {
-		SetTrailer(b.w.Header(), field.Name, field.Value)
+		trailers[field.Name] = append(trailers[field.Name], field.Value)
 	}
-	return nil
+	return SendTrailers(b.w, trailers)
 }
 
 func cut(err error) error {

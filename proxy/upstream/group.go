@@ -1,0 +1,132 @@
+package upstream
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	"waypost/rules"
+)
+
+// maxDeliveries keeps a request that crashes or hangs a backend from doing so to all of them.
+const maxDeliveries = 3
+
+// Group is the backends of one rule.
+type Group struct {
+	settings
+	backends []rules.Upstream
+	members  atomic.Pointer[[]member] // set by Registry.Use
+	turn     atomic.Uint64
+}
+
+// member is one backend of a group, bound to what it shares with other groups.
+type member struct {
+	*server
+	*link
+	check *check // nil without active checks
+	// id is the value of the sticky cookie: the same on every instance, and not the address itself.
+	id string
+}
+
+// NewGroup checks a rule's backend settings and reads the files that they name. It starts nothing.
+func NewGroup(backends []rules.Upstream, written rules.Backend, source rules.Source, problems *rules.Problems) *Group {
+	g := &Group{settings: readSettings(written, source, problems), backends: backends}
+	usesTLS := slices.ContainsFunc(backends, func(b rules.Upstream) bool { return b.Scheme == "https" })
+	if !usesTLS && g.link.tls != (tlsSettings{}) {
+		problems.Errorf(source.At("backend"), "write https:// in proxy, or remove them",
+			"the rule has TLS settings, but no https backend")
+	}
+	if written.HTTP2 && slices.ContainsFunc(backends, func(b rules.Upstream) bool { return b.Scheme == "http" }) {
+		problems.Errorf(source.At("backend.http2"), "for HTTP/2 without TLS, write h2c:// in proxy",
+			"http2 is for https backends")
+	}
+	return g
+}
+
+func stickyID(address string) string {
+	sum := sha256.Sum256([]byte(address))
+	return hex.EncodeToString(sum[:8])
+}
+
+// Serve passes the request to a backend and writes its reply. It returns the address of the last backend asked.
+//
+// A request that never reached a backend goes to the next. One that may have is repeated only if it is idempotent.
+// Serve returns when the reply or the upgraded connection ends, or when the request's context does.
+func (g *Group) Serve(w http.ResponseWriter, request *Request) (address string, err error) {
+	members := g.members.Load()
+	if members == nil {
+		return "", fmt.Errorf("%w: the rule is not in use", ErrUnavailable)
+	}
+	x, err := newExchange(w, request, &g.settings)
+	defer x.release()
+	if err != nil {
+		return "", err
+	}
+	tried, deliveries := make([]*member, 0, 8), 0
+	for {
+		m := g.choose(*members, tried, x)
+		if m == nil {
+			if err == nil {
+				err = fmt.Errorf("%w: all fail their health checks", ErrUnavailable)
+			}
+			return address, err
+		}
+		tried, address = append(tried, m), m.address
+		if err = x.ask(m); x.sent {
+			deliveries++
+		}
+		worthAnother := errors.Is(err, ErrFailed) || errors.Is(err, ErrTimeout) || errors.Is(err, errQueueFull)
+		if !worthAnother || !x.mayRepeat() || deliveries == maxDeliveries {
+			return address, err
+		}
+	}
+}
+
+// choose returns the best member that has not been tried, or nil.
+func (g *Group) choose(members []member, tried []*member, x *exchange) *member {
+	best, bestCost := make([]*member, 0, 8), int64(0)
+	for i := range members {
+		m := &members[i]
+		if m.check.failing() || slices.Contains(tried, m) {
+			continue
+		}
+		if len(members) == 1 {
+			return m
+		}
+		switch cost := g.cost(m, x); {
+		case len(best) == 0 || cost < bestCost:
+			best, bestCost = append(best[:0], m), cost
+		case cost == bestCost:
+			best = append(best, m)
+		}
+	}
+	switch {
+	case len(best) == 0:
+		return nil
+	case len(best) == 1 || len(tried) > 0:
+		return best[0]
+	}
+	return best[(g.turn.Add(1)-1)%uint64(len(best))]
+}
+
+// cost ranks a member for a request. One that is down comes last but is not ruled out: it may be back.
+func (g *Group) cost(m *member, x *exchange) int64 {
+	const pinned, sticky, full, down = -2, -1, 1 << 32, 1 << 33
+	switch {
+	case m.resting():
+		return down
+	case x.client.pinnedTo(m.http1):
+		return pinned
+	case m.id == x.stickyID:
+		return sticky
+	case m.full():
+		return full + m.load()
+	case g.roundRobin:
+		return 0
+	}
+	return m.load()
+}

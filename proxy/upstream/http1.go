@@ -1,0 +1,212 @@
+package upstream
+
+import (
+	"bufio"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"time"
+
+	"waypost/proxy/internal/reply"
+)
+
+// maxInterim bounds the 1xx replies before a final one.
+const maxInterim = 100
+
+var errTooManyInterim = fmt.Errorf("%w: over %d interim replies", reply.ErrMalformed, maxInterim)
+
+// conn is an HTTP/1.1 connection to a backend.
+type conn struct {
+	socket    *socket
+	stream    net.Conn      // the socket, or TLS over it
+	idleSince time.Duration // zero until it has been idle
+	// proceed tells an upload that waits for 100 Continue whether to go on. It is nil where none waits.
+	proceed chan bool
+}
+
+// carry makes one try on the connection, and then gives it back to the pool or closes it.
+func (c *conn) carry(x *exchange, p *pool) (err error) {
+	// A backend that ignores the body of a GET would read it as another request.
+	last := p.idleTimeout == 0 || x.body.length != 0 && rarelyHasBody(x.In.Method)
+	in, reusable := reply.NewReader(c.stream), false
+	c.socket.attach(x.In.Context(), x.timeout)
+	defer func() {
+		c.tellUpload(false)
+		reusable = reusable && !last && x.upload.sentWhole()
+		if reusable = c.socket.detach() && reusable; !reusable {
+			c.socket.Close()
+		}
+		x.stopUpload()
+		in.Release()
+		if reusable {
+			p.put(c, x.owner)
+		}
+	}()
+	if err := c.send(x, last); err != nil {
+		return x.blame(err)
+	}
+	reusable, err = c.receive(x, in)
+	return x.blame(err)
+}
+
+// send writes the head with the body that is in hand, and leaves any other to a goroutine.
+func (c *conn) send(x *exchange, last bool) error {
+	request, err := x.head(last)
+	if err != nil {
+		return err
+	}
+	if x.body.inHand() {
+		request = append(request, x.body.first...)
+	}
+	x.scratch = request
+	if secure, ok := c.stream.(*tls.Conn); ok {
+		c.socket.holding, c.socket.held = true, c.socket.held[:0]
+		_, err = secure.Write(request)
+		if c.socket.holding, request = false, c.socket.held; err != nil {
+			return err
+		}
+	}
+	n, err := c.socket.send(request, c.idleSince != 0, x.body.inHand())
+	x.sent = x.sent || n > 0
+	if err == nil && !x.body.inHand() {
+		x.upload = x.newUpload()
+		c.socket.patience.upload = x.upload
+		if x.expectsContinue() {
+			c.proceed = make(chan bool, 1)
+		}
+		go c.sendBody(x, x.upload, c.proceed)
+	}
+	return err
+}
+
+func (c *conn) sendBody(x *exchange, u *upload, proceed <-chan bool) {
+	defer close(u.done)
+	if proceed != nil {
+		select {
+		case wanted := <-proceed:
+			if !wanted {
+				return
+			}
+		case <-time.After(continueWait):
+		}
+	}
+	if x.body.length >= 0 {
+		u.whole = u.copyTo(c.stream) == nil
+	} else {
+		u.whole = c.sendChunks(x, u) == nil
+	}
+	// After a failed write the reader carries on: the backend may have answered before it hung up.
+	if u.fault() != nil {
+		c.socket.Close()
+	}
+}
+
+func (c *conn) sendChunks(x *exchange, u *upload) error {
+	// The buffer joins a chunk to its size line.
+	buffered := bufio.NewWriterSize(c.stream, smallBody)
+	chunks := httputil.NewChunkedWriter(buffered)
+	err := u.copyTo(writerFunc(func(p []byte) (int, error) {
+		n, err := chunks.Write(p)
+		return n, errors.Join(err, buffered.Flush())
+	}))
+	if err != nil {
+		return err
+	}
+	end := headWriter{spellings: x.spellings}
+	end.line("0")
+	for _, name := range x.trailerNames() {
+		for _, value := range x.In.Trailer[name] {
+			end.field(name, value)
+		}
+	}
+	text, err := end.finish()
+	if err == nil {
+		_, err = c.stream.Write(text)
+	}
+	return err
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (write writerFunc) Write(p []byte) (int, error) { return write(p) }
+
+func (c *conn) tellUpload(proceed bool) {
+	if c.proceed != nil {
+		c.proceed <- proceed
+		c.proceed = nil
+	}
+}
+
+// receive relays the reply, and reports whether the connection is fit for another request.
+func (c *conn) receive(x *exchange, in *reply.Reader) (reusable bool, err error) {
+	head, err := c.finalHead(x, in)
+	if err != nil {
+		return false, err
+	}
+	if head.Status == http.StatusSwitchingProtocols {
+		return false, c.tunnel(x, head, in.Buffered())
+	}
+	length, err := head.Framing()
+	if err != nil {
+		return false, err
+	}
+	reusable = keepsAlive(head) && (x.owner != nil || !mayHaveMoreToSay(x, head.Status, length))
+	if !reply.HasBody(x.In.Method, head.Status) {
+		length = 0
+	}
+	c.tellUpload(head.Status < http.StatusMultipleChoices)
+	c.socket.beginBody(x.begin(head))
+	if err := in.Relay(x.w, length); err != nil {
+		return false, err
+	}
+	return reusable && length != reply.UntilEOF && !in.Sloppy() && len(in.Buffered()) == 0 && c.drained(), nil
+}
+
+func (c *conn) finalHead(x *exchange, in *reply.Reader) (*reply.Head, error) {
+	for range maxInterim {
+		head, err := in.ReadHTTPHead()
+		if err != nil || head.Status >= http.StatusOK || head.Status == http.StatusSwitchingProtocols {
+			return head, err
+		}
+		if x.inform(head); head.Status == http.StatusContinue {
+			c.tellUpload(true)
+		}
+		c.socket.patience.since = clock()
+	}
+	return nil, errTooManyInterim
+}
+
+func keepsAlive(head *reply.Head) bool {
+	if head.HTTP11 {
+		return !head.HasToken("Connection", "close")
+	}
+	return head.HasToken("Connection", "keep-alive") && !head.HasToken("Connection", "close")
+}
+
+// mayHaveMoreToSay spots the replies after which careless backends send bytes too late for any probe to see:
+// a body where none belongs, or an answer to a request body that they refused unread.
+func mayHaveMoreToSay(x *exchange, status int, length int64) bool {
+	if x.In.Method == http.MethodHead {
+		return length != 0
+	}
+	if !reply.HasBody(x.In.Method, status) {
+		return length > 0 || length == reply.Chunked
+	}
+	return x.body.length != 0 && status >= http.StatusMultipleChoices || x.In.Method == http.MethodConnect
+}
+
+// drained reports whether TLS holds nothing back that the socket's probe would miss.
+func (c *conn) drained() bool {
+	secure, ok := c.stream.(*tls.Conn)
+	if !ok {
+		return true
+	}
+	c.socket.peeking = true
+	n, err := secure.Read(c.socket.held[:1])
+	c.socket.peeking = false
+	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
+}

@@ -1,0 +1,158 @@
+package upstream
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// continueWait is how long a body is held back for a backend that may never say 100 Continue.
+	continueWait = 500 * time.Millisecond
+	// lingerTime is how long net/http may read what is left of an upload, so that a reset does not wipe out the reply.
+	lingerTime = time.Second
+	// grace is how long to wait for a goroutine that should be about to end.
+	grace = 50 * time.Millisecond
+)
+
+var errUploadStopped = errors.New("the upload was stopped")
+
+var copyBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+
+// upload is a body that a goroutine sends, so that the reply can be read meanwhile. Its methods accept nil.
+type upload struct {
+	first  *bytes.Reader
+	source io.Reader
+	left   int64 // what source still holds, or -1
+	done   chan struct{}
+	whole  bool // all was sent; valid once done is closed
+
+	mu         sync.Mutex
+	fromClient bool // source is the client, and has more
+	reading    bool
+	stopped    bool
+	moved      time.Duration // the clock when source last gave something
+	err        error         // the source's
+}
+
+// copyTo runs in the upload's goroutine.
+func (u *upload) copyTo(backend io.Writer) error {
+	buffer := copyBuffers.Get().(*[64 << 10]byte)
+	defer copyBuffers.Put(buffer)
+	_, err := io.CopyBuffer(struct{ io.Writer }{backend}, u, buffer[:])
+	return err
+}
+
+// Read yields exactly the declared length, or an error.
+func (u *upload) Read(p []byte) (int, error) {
+	if u.first.Len() > 0 {
+		return u.first.Read(p)
+	}
+	if u.left == 0 {
+		return 0, io.EOF
+	}
+	if u.left > 0 {
+		p = p[:min(int64(len(p)), u.left)]
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.stopped {
+		return 0, errUploadStopped
+	}
+	u.reading = true
+	u.mu.Unlock()
+	n, err := u.source.Read(p)
+	u.mu.Lock()
+	u.reading, u.moved = false, clock()
+	if u.left > 0 {
+		u.left -= int64(n)
+	}
+	if u.left == 0 || u.left < 0 && errors.Is(err, io.EOF) {
+		u.fromClient = false
+		return n, io.EOF
+	}
+	if err != nil {
+		u.err = brokenBody(err)
+	}
+	return n, u.err
+}
+
+func (u *upload) clientHasMore() bool {
+	if u == nil {
+		return false
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.fromClient
+}
+
+func (u *upload) fault() error {
+	if u == nil {
+		return nil
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.err
+}
+
+// lastMoved returns the clock from which the backend has had all that the client has sent.
+func (u *upload) lastMoved() time.Duration {
+	if u == nil {
+		return 0
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.reading {
+		return clock()
+	}
+	return u.moved
+}
+
+// sentWhole reports whether the backend got the whole body. A reply can overtake the return from the last write.
+func (u *upload) sentWhole() bool {
+	if u == nil {
+		return true
+	}
+	return !u.clientHasMore() && u.endsSoon() && u.whole
+}
+
+func (u *upload) endsSoon() bool {
+	select {
+	case <-u.done:
+		return true
+	case <-time.After(grace):
+		return false
+	}
+}
+
+// stopUpload waits for the upload's goroutine, which must not outlive the handler.
+// The transport has already made sure that its writes do not block.
+func (x *exchange) stopUpload() {
+	u := x.upload
+	if u == nil {
+		return
+	}
+	x.upload = nil
+	u.mu.Lock()
+	u.stopped = true
+	unfinished, blocked := u.fromClient, u.fromClient && u.reading
+	u.mu.Unlock()
+	if unfinished && !x.begun {
+		x.closeClientAfterwards()
+	}
+	if !blocked {
+		<-u.done
+		return
+	}
+	// The read may set a deadline of its own after ours, so ours is repeated.
+	client := http.NewResponseController(x.w)
+	for ended := false; !ended; ended = u.endsSoon() {
+		if client.SetReadDeadline(epoch) != nil {
+			x.In.Body.Close()
+		}
+	}
+	_ = client.SetReadDeadline(time.Now().Add(lingerTime)) // where there are no deadlines, the body is closed
+}
