@@ -11,10 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"waypost/internal/importer"
+	"waypost/internal/importer/apache"
 )
 
 // importers holds the importer of each kind of source.
-var importers = map[string]importer.Importer{}
+var importers = map[string]importer.Importer{
+	"apache": apache.Import,
+}
 
 func init() { commands = append(commands, importCommand) }
 

@@ -43,6 +43,9 @@ func compileBacktracking(regex string) (*regexp2.Regexp, error) {
 
 // Backtracks reports whether RE2 refuses a regex.
 func Backtracks(regex string) bool {
+	if regex == "" {
+		return false
+	}
 	_, err := syntax.Parse(regex, syntax.Perl)
 	return err != nil
 }

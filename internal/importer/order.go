@@ -62,19 +62,24 @@ func arrange(all []Rule) []*placed {
 
 func newPlaced(rule Rule) *placed {
 	p := &placed{Rule: rule, blind: rule.IgnoreCase}
-	regex := rule.Regex
+	regex, home := rule.Regex, rule.Within
 	if rule.Mount != "" {
-		p.spots, regex = []spot{spot(Escape(rule.Mount))}, Exact(rule.Mount)
-		if folder, ok := strings.CutSuffix(rule.Mount, "/*"); ok {
-			regex = Prefix(folder)
+		folder, isPrefix := strings.CutSuffix(rule.Mount, "/*")
+		if p.spots, home = []spot{spot(Escape(rule.Mount))}, folder; !isPrefix {
+			regex, home = Exact(rule.Mount), ""
+		} else if regex == "" || rule.IgnoreCase {
+			regex, home = Prefix(folder), ""
 		}
 	}
 	if rule.IgnoreCase {
 		regex = "(?i)" + regex
 	}
-	p.reach = NewReach(regex)
-	p.folder = p.reach.lowerFolder
-	if rule.Mount == "" && rule.From == nil {
+	whole := NewReach(regex)
+	p.reach = whole.inside(home)
+	if p.folder = p.reach.lowerFolder; rule.Mount != "" {
+		p.folder = strings.ToLower(strings.TrimSuffix(strings.TrimSuffix(rule.Mount, "/*"), "/")) + "/"
+	} else if p.reach == whole && rule.From == nil {
+		p.Within = ""
 		if p.form = plain(&rule); p.form != nil {
 			p.spots, p.blind = slices.Clone(p.form.spots), p.blind || p.form.blind
 		}
@@ -85,6 +90,10 @@ func newPlaced(rule Rule) *placed {
 func (l *list) place(p *placed) {
 	if p.reach.Empty() || slices.ContainsFunc(p.Except, p.reach.Within) {
 		p.unreached = "no path that it applies to matches its pattern"
+		return
+	}
+	if Never(All(p.When...)) {
+		p.unreached = "its conditions never hold"
 		return
 	}
 	if p.form != nil && !every(p.form.extra, func(path string) bool { return l.taker(p, NewReach(Exact(path))) != nil }) {
@@ -98,6 +107,10 @@ func (l *list) place(p *placed) {
 		p.moveTo(p.reach.folder)
 	}
 	rivals := l.rivals(p, p.reach)
+	if p.Mount != "" && p.Regex != "" {
+		// A rule that is lent a spot must find all its own rivals there.
+		rivals = l.rivals(p, newPlaced(Rule{Mount: p.Mount}).reach)
+	}
 	blockers := p.blockers(rivals)
 	switch {
 	case len(blockers) == 0:
@@ -107,6 +120,10 @@ func (l *list) place(p *placed) {
 		p.exclude(blockers)
 	default:
 		p.widen(rivals)
+	}
+	if Never(All(p.When...)) {
+		p.unreached = "earlier rules take its requests"
+		return
 	}
 	for _, earlier := range l.near(p.reach) {
 		if slices.ContainsFunc(p.spots, earlier.has) {
@@ -201,13 +218,13 @@ func (p *placed) stepOver(blockers []*placed) {
 
 // testable reports whether the rule's conditions mean the same in another rule, and in a map.
 func (p *placed) testable() bool {
-	return len(p.Methods) == 0 && !backtracks(&p.Rule.Rule) && !groupUse.MatchString(strings.Join(templates(&p.Rule.Rule)[1:], ""))
+	return p.Within == "" && !backtracks(p.Regex, p.When) && !groupUse.MatchString(strings.Join(templates(&p.Rule.Rule)[1:], ""))
 }
 
 // exclude keeps p where it is, but for the requests that the blockers take.
 func (p *placed) exclude(blockers []*placed) {
 	for _, earlier := range blockers {
-		takes := All(MapTests(earlier.When, dropNames)...)
+		takes := All(All(MapTests(earlier.When, dropNames)...), rules.Condition{Methods: earlier.Methods})
 		if earlier.Regex != "" && (earlier.Mount != "" || !earlier.reach.Covers(p.reach)) {
 			takes = All(rules.Condition{Path: NameGroups(earlier.Regex, nil)}, takes)
 		}
@@ -237,6 +254,9 @@ func (p *placed) settled() rules.Rule {
 	if p.form != nil {
 		rule = p.form.respell(rule)
 	}
+	if p.Within != "" && !strings.HasPrefix(p.folder, strings.ToLower(p.Within)+"/") {
+		rule.When = append(slices.Clip(rule.When), rules.Condition{Path: Prefix(p.Within)})
+	}
 	if rule.From == nil {
 		for _, s := range slices.Concat(p.spots, p.lent) {
 			rule.From = append(rule.From, string(s))
@@ -245,13 +265,13 @@ func (p *placed) settled() rules.Rule {
 	if rule.Near == nil && (rule.Redirect != "" || rule.Respond != 0) && slices.ContainsFunc(rule.From, func(from string) bool { return spot(from).exact() }) {
 		rule.Near = new(false)
 	}
-	rule.Backtrack = backtracks(&rule)
+	rule.Backtrack = backtracks(rule.Regex, rule.When)
 	return rule
 }
 
-func backtracks(rule *rules.Rule) bool {
-	found := Backtracks(rule.Regex)
-	MapTests(rule.When, func(test *rules.Condition) {
+func backtracks(regex string, when []rules.Condition) bool {
+	found := Backtracks(regex)
+	MapTests(when, func(test *rules.Condition) {
 		found = found || Backtracks(test.Path) || Backtracks(test.Query) || Backtracks(test.Matches)
 	})
 	return found

@@ -150,6 +150,16 @@ func outlineText(letters []rune, folded bool) string {
 	return text.String()
 }
 
+// Leads lists the literal text that each alternative of a regex starts with.
+func Leads(regex string) []string {
+	leads := outlines(regex, nil)
+	for i, outline := range leads {
+		outline = strings.ReplaceAll(strings.TrimLeft(outline, begin), blind, "")
+		leads[i] = outline[:strings.IndexAny(outline+end, wild)]
+	}
+	return leads
+}
+
 // Samples lists texts that a regex matches, where it is mostly literal: `\.(css|js)$` gives "x.css" and "x.js".
 func Samples(regex string) []string {
 	fill := strings.NewReplacer(begin, "", end, "", blind, "", rest, "x", more, "x", segment, "x", opaque, "x")

@@ -73,6 +73,46 @@ func parent(path string) string {
 	return path[:strings.LastIndexByte(strings.TrimSuffix(path, "/"), '/')+1]
 }
 
+// inside returns the part of the reach that lies in a folder such as "/a".
+func (r *Reach) inside(folder string) *Reach {
+	if r.Within(folder) || r.Empty() {
+		return r
+	}
+	start := folder + "/"
+	part := &Reach{blind: r.blind, folder: start, lowerFolder: strings.ToLower(start)}
+	part.match = sync.OnceValue(func() Matcher {
+		return func(path string) []string {
+			if !strings.HasPrefix(path+"/", start) {
+				return nil
+			}
+			return r.match()(path)
+		}
+	})
+	clip := func(leads []string) (clipped []string) {
+		for _, lead := range leads {
+			if hasPrefix(lead, start, r.blind) {
+				clipped = append(clipped, lead)
+			} else if hasPrefix(start, lead, r.blind) {
+				clipped = append(clipped, start)
+			}
+		}
+		return clipped
+	}
+	part.leads, part.whole = clip(r.leads), clip(r.whole)
+	part.paths = slices.DeleteFunc(slices.Clone(r.paths), func(path string) bool { return !hasPrefix(path, start, r.blind) })
+	if r.Matches(folder) {
+		part.paths = append(part.paths, folder)
+	}
+	if len(part.paths)+len(part.leads) == 0 {
+		part.folder = ""
+	}
+	return part
+}
+
+func hasPrefix(text, start string, blind bool) bool {
+	return strings.HasPrefix(text, start) || blind && len(start) <= len(text) && strings.EqualFold(start, text[:len(start)])
+}
+
 // Empty reports whether no path matches.
 func (r *Reach) Empty() bool { return r.folder == "" }
 
@@ -101,9 +141,7 @@ func (r *Reach) Overlaps(other *Reach) bool {
 func (r *Reach) starts(other *Reach) bool {
 	return slices.ContainsFunc(slices.Concat(other.paths, other.leads), func(text string) bool {
 		return slices.ContainsFunc(r.paths, func(path string) bool { return strings.EqualFold(path, text) }) ||
-			slices.ContainsFunc(r.leads, func(lead string) bool {
-				return len(lead) <= len(text) && strings.EqualFold(lead, text[:len(lead)])
-			})
+			slices.ContainsFunc(r.leads, func(lead string) bool { return hasPrefix(text, lead, true) })
 	})
 }
 

@@ -41,6 +41,7 @@ type writer struct {
 
 // Render spells the result as files.
 func (r *Result) Render(options Options) *Output {
+	r = r.vetted()
 	w := writer{options: options, out: &Output{Files: map[string]string{}, Notes: append([]string{}, r.Notes...)}}
 	maps.Copy(w.out.Files, r.Files)
 	w.out.Omissions = append([]Omission{}, r.Omissions...)
@@ -49,16 +50,14 @@ func (r *Result) Render(options Options) *Output {
 	for _, s := range sites {
 		arranged, fence := arrange(s.rules), s.fence(sites)
 		for _, p := range arranged {
-			if p.Mount != "/*" || p.conditional() {
-				p.When = When(All(fence, All(p.When...)))
-			}
+			p.When = When(All(fence, All(p.When...)))
 		}
 		for _, p := range w.takeRows(s, arranged) {
 			w.writeRule(s, p)
 		}
 	}
 	for _, guard := range r.Guards {
-		w.writeGuard(guard)
+		w.writeGuard(guard, sites)
 	}
 	w.out.Files[RulesFile] = w.heading() + w.text.String()
 	return w.out
@@ -100,19 +99,27 @@ func (w *writer) writeRule(s *site, p *placed) {
 	}
 	rule := p.settled()
 	rule.From = withSites(s.names, rule.From)
+	missing := absent(&rule)
 	rule.Files, rule.CGI, rule.Page = w.path(rule.Files), w.path(rule.CGI), w.path(rule.Page)
 	rule.ErrorPages = maps.Clone(rule.ErrorPages)
 	for status, page := range rule.ErrorPages {
 		rule.ErrorPages[status] = w.path(page)
 	}
 	rule.When = w.paths(rule.When)
+	if missing != "" {
+		w.block("# "+strings.ReplaceAll(strings.TrimSuffix(table("rule", rule), "\n"), "\n", "\n# ")+"\n", p.Source.String())
+		w.out.Omissions = append(w.out.Omissions, Omission{p.Source.Position, missing, "it is not on this machine, so its rule is written as a comment"})
+		return
+	}
 	w.block(table("rule", rule), p.Source.String(), p.Comment)
 	w.out.Rules++
 }
 
-func (w *writer) writeGuard(guard Guard) {
-	guard.From = withSites(scoped(guard.Sites, w.options.Site), guard.From)
-	guard.Users = w.path(guard.Users)
+func (w *writer) writeGuard(guard Guard, all []*site) {
+	own := &site{names: scoped(guard.Sites, w.options.Site)}
+	guard.From, guard.Users = withSites(own.names, guard.From), w.path(guard.Users)
+	guard.When = w.paths(When(All(own.fence(all), All(guard.When...))))
+	guard.Backtrack = backtracks(guard.Regex, guard.When)
 	w.block(table("guard", guard.Guard), guard.Source.String(), guard.Comment)
 	w.out.Guards++
 }

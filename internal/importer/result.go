@@ -42,6 +42,8 @@ type Rule struct {
 	// Mount fixes the path of from, for files and cgi rules and for targets with a "*": "/a/*" or "/a", not escaped.
 	// Regex may narrow it.
 	Mount string
+	// Within is a folder, such as "/a", outside which the rule does not apply, whatever its regex matches.
+	Within string
 	// Except lists folders, such as "/a", that the rule does not apply in. Each must have a mount of its own.
 	Except []string
 	// Comment is written above the rule, after its source.

@@ -14,24 +14,28 @@ import (
 
 // fitsRow reports whether the rule says no more than the rows of a map can.
 func (p *placed) fitsRow() bool {
-	if p.form == nil || p.blind || p.Redirect == "" && p.Respond < 400 {
+	if p.form == nil || p.Redirect == "" && p.Respond < 400 {
 		return false
 	}
 	rule := p.form.respell(p.Rule.Rule)
-	row := rules.Rule{Source: rule.Source, Redirect: rule.Redirect, Respond: rule.Respond, Status: rule.Status, When: rule.When, OldLinkOptions: rule.OldLinkOptions}
-	return reflect.DeepEqual(rule, row) && !backtracks(&rule) && !strings.ContainsAny(strings.TrimSuffix(rule.Redirect, "/*"), `{*\`) &&
+	row := rules.Rule{
+		Source: rule.Source, Redirect: rule.Redirect, Respond: rule.Respond, Status: rule.Status,
+		When: rule.When, IgnoreCase: rule.IgnoreCase, OldLinkOptions: rule.OldLinkOptions,
+	}
+	return reflect.DeepEqual(rule, row) && !backtracks("", rule.When) && !strings.Contains(strings.Join(templates(&rule)[1:], ""), "{part") &&
+		!strings.ContainsAny(strings.TrimSuffix(rule.Redirect, "/*"), `{*\`) &&
 		every(p.spots, func(s spot) bool { return !strings.Contains(string(s), "{") })
 }
 
 // takeRows writes a site's long lists of plain redirects as maps, and returns the other rules.
 func (w *writer) takeRows(s *site, arranged []*placed) []*placed {
-	if slices.ContainsFunc(s.names, func(name string) bool { _, host, _ := splitSite(name); return host != name }) {
-		return arranged // a row has no scheme
+	if slices.ContainsFunc(s.names, func(name string) bool { _, _, port := splitSite(name); return port != "" }) {
+		return arranged
 	}
 	var kinds []string
 	lists := map[string][]*placed{}
 	for _, p := range arranged {
-		if p.unreached == "" && !p.crowded && p.fitsRow() && len(p.When) == 0 {
+		if p.unreached == "" && !p.crowded && p.fitsRow() {
 			kind := table("map", mapOf(p))
 			if lists[kind] == nil {
 				kinds = append(kinds, kind)
@@ -52,7 +56,7 @@ func (w *writer) takeRows(s *site, arranged []*placed) []*placed {
 }
 
 func mapOf(p *placed) rules.Map {
-	m := rules.Map{Flatten: new(false), OldLinkOptions: p.OldLinkOptions}
+	m := rules.Map{IgnoreCase: p.blind, When: p.When, Flatten: new(false), OldLinkOptions: p.OldLinkOptions}
 	m.Near = new(false)
 	return m
 }
@@ -79,7 +83,10 @@ func (w *writer) writeMap(s *site, list []*placed) {
 	}
 	w.out.Files[m.File] = text.String()
 	w.out.Rows += len(records) - 1
-	for _, m.Site = range s.names {
+	when := All(w.paths(m.When)...)
+	for _, name := range s.names {
+		scheme, host, _ := splitSite(name)
+		m.Site, m.When = host, When(All(rules.Condition{Scheme: strings.TrimSuffix(scheme, "://")}, when)) // a row has no scheme
 		w.block(table("map", m), fmt.Sprintf("%s and on; each row names its own line.", list[0].Source.Position))
 	}
 }

@@ -56,6 +56,9 @@ func withSites(names []string, paths rules.List) rules.List {
 	var from rules.List
 	for _, name := range names {
 		for _, path := range paths {
+			if strings.HasSuffix(name, "://") {
+				name += "*"
+			}
 			if strings.HasPrefix(path, "/") {
 				path = name + path
 			}

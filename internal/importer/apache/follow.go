@@ -1,0 +1,99 @@
+package apache
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"waypost/internal/importer"
+)
+
+// follow runs the rules after one without L on its result, and adds a rule for each that changes it. It reports
+// whether one of them always does.
+//
+// Apache shows those rules the target so far, even the whole URL of a redirect. A plain rewrite mostly needs none of
+// this, since Waypost matches its result again.
+func (p *pass) follow(i int, from *rewriteRule, a *attempt, d destination, status int) (settled bool, err error) {
+	seen := d.path
+	if status != 0 && !d.absolute() {
+		rooted, _ := p.url(d, p.base)
+		seen = join(constant("http://"), whole("host", false, nil), rooted.path)
+	} else if status == 0 && !p.needsFollowing(i, d) {
+		return false, nil
+	}
+	for j := i + 1 + p.rules[i].skip; j < len(p.rules); j++ {
+		later := p.rules[j]
+		found, certain := matchText(later, seen)
+		if !certain {
+			j = p.chainEnd(j) - 1
+			continue
+		}
+		if p.steps++; p.steps > maxAttempts {
+			return false, errors.New("too many later rules change its target; give it the flag L")
+		}
+		next := p.resumed(a, d, found)
+		attempts, err := p.attempts(later, next, later.target)
+		if err != nil {
+			continue // the later rule is listed when its own turn comes
+		}
+		for _, changed := range attempts {
+			changed.tests = append(slices.Clip(changed.tests), changed.when(nil))
+			always := implies(importer.All(a.tests...), importer.All(changed.tests...))
+			target, _ := p.resolve(later.target, changed)
+			switch {
+			case !later.acts() && later.stops() && always:
+				return false, nil
+			case !later.acts():
+				continue
+			case status != 0 && later.status == 0 && !(destination{path: target}).absolute():
+				continue // Apache would send the status without a Location
+			}
+			if err := p.apply(j, from, changed, d, later.status); err != nil || always {
+				return true, err
+			}
+		}
+	}
+	return false, nil
+}
+
+// needsFollowing reports whether matching a rewrite's result again from the top could end otherwise.
+func (p *pass) needsFollowing(i int, d destination) bool {
+	rooted, _ := p.url(d, p.base)
+	lands := landing(rooted.path)
+	return p.base != cmp.Or(p.prefix, "/") || slices.ContainsFunc(p.out, func(earlier *output) bool {
+		return earlier.Source.Position != p.rules[i].at && earlier.reach().Overlaps(lands)
+	})
+}
+
+// matchText matches a rule's pattern against a text with captures in it, if the outcome does not seem to hang on them.
+func matchText(rule *rewriteRule, subject text) (groups []text, certain bool) {
+	match := importer.Compile(rule.regex)
+	found, awkward := match(subject.sample("")), match(subject.sample("/.-"))
+	if rule.negated {
+		return nil, found == nil && awkward == nil
+	}
+	for _, part := range found {
+		groups = append(groups, subject.fromSample(part))
+	}
+	return groups, found != nil && awkward != nil
+}
+
+// resumed returns the attempt as a later rule finds it.
+func (p *pass) resumed(a *attempt, d destination, groups []text) *attempt {
+	next := a.fork()
+	next.ruleGroups, next.condGroups, next.passed = groups, nil, nil
+	for name := range next.bound {
+		if name[0] == '$' {
+			delete(next.bound, name)
+		}
+	}
+	rooted, _ := p.url(d, p.base)
+	if root, err := p.documentRoot(); err == nil && p.mount != nil && !d.absolute() {
+		rooted.path = join(root, rooted.path)
+	}
+	next.bound["REQUEST_FILENAME"], next.bound["SCRIPT_FILENAME"] = rooted.path, rooted.path
+	if len(d.query) > 0 || !d.keepsQuery {
+		next.bound["QUERY_STRING"] = d.query
+	}
+	return next
+}

@@ -1,0 +1,195 @@
+package apache
+
+import (
+	"cmp"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"waypost/internal/importer"
+	"waypost/rules"
+)
+
+// In Apache a later section replaces an earlier one's access control, while every guard that matches applies. So a
+// section's guard leaves out the regions of the later sections that replace it.
+
+// policy is one kind of a region's access control, as the tests of who gets in.
+type policy struct {
+	region
+	at rules.Position
+	// byRequire and byOrder say which kinds it replaces.
+	byRequire, byOrder      bool
+	anonymous, withPassword rules.Condition
+	auth                    access
+}
+
+func (p policy) refusesAll() bool { return importer.Never(p.withPassword) }
+
+func (s *site) policies(m *mount, regions []region) []policy {
+	var all []policy
+	for i, r := range regions {
+		own := &r.access
+		if !own.restricts() {
+			continue
+		}
+		if own.closedBy != nil {
+			all = append(all, policy{region: r, at: own.closedBy.at, anonymous: importer.Constant(false), withPassword: importer.Constant(false)})
+			continue
+		}
+		around := slices.DeleteFunc(slices.Clone(regions[:i+1]), func(other region) bool {
+			return other.scope != r.scope && (!other.whole() || !within(r.prefix, other.prefix))
+		})
+		j := judge{evaluator: evaluator{site: s, mount: m, env: s.environment(slices.DeleteFunc(slices.Clone(regions), func(other region) bool {
+			return !within(r.prefix, other.prefix)
+		}))}}
+		var required []requirement
+		order, wasEither := &access{}, false
+		for _, other := range around {
+			a := &other.access
+			j.auth = access{authType: cmp.Or(a.authType, j.auth.authType), realm: cmp.Or(a.realm, j.auth.realm), users: cmp.Or(a.users, j.auth.users)}
+			if a.requirements != nil {
+				required = a.requirements
+			}
+			if a.hasOrder {
+				order, wasEither = a, order.satisfyAny
+			}
+		}
+		both := order.satisfyAny || wasEither && own.hasOrder
+		add := func(p policy, test func() rules.Condition) {
+			p.region, p.at, p.auth = r, own.first.at, j.auth
+			j.withPassword = false
+			p.anonymous = test()
+			j.withPassword = true
+			p.withPassword = test()
+			all = append(all, p)
+		}
+		if order.satisfyAny {
+			add(policy{byRequire: true, byOrder: true}, func() rules.Condition { return importer.Any(j.ordered(order), j.granted(required)) })
+		} else if both || own.requirements != nil || own.users != "" {
+			add(policy{byRequire: true}, func() rules.Condition { return j.granted(required) })
+		}
+		if own.hasOrder && !order.satisfyAny {
+			add(policy{byOrder: true}, func() rules.Condition { return j.ordered(order) })
+		}
+		if own.needsHTTPS {
+			add(policy{}, func() rules.Condition { return isHTTPS })
+		}
+	}
+	return all
+}
+
+// replaces reports whether the later policy takes over from the earlier one where both apply.
+func (p policy) replaces(earlier policy) bool {
+	if earlier.byRequire && earlier.byOrder && !(p.byRequire && p.byOrder) {
+		return p.byRequire // its Order comes as a policy of its own
+	}
+	return (p.byRequire && earlier.byRequire || p.byOrder && earlier.byOrder) && (within(p.prefix, earlier.prefix) || within(earlier.prefix, p.prefix))
+}
+
+// shut returns the policy that keeps everyone from all of a mount, if one does.
+func (s *site) shut(m *mount, regions []region) *policy {
+	all := s.policies(m, regions)
+	for i, p := range all {
+		if p.refusesAll() && p.whole() && within(m.url, p.prefix) && !slices.ContainsFunc(all[i+1:], func(later policy) bool { return later.replaces(p) && !later.refusesAll() }) {
+			return &p
+		}
+	}
+	return nil
+}
+
+// guard writes the guards of the sections that belong to this mount alone, or, for the empty mount, to every URL.
+func (s *site) guard(m *mount, regions []region) {
+	all := s.policies(m, regions)
+	e := evaluator{site: s, mount: m, env: environment{}}
+	for i, p := range all {
+		if importer.Always(p.anonymous) || p.mount == nil && (m.disk != "" || m.backend != "") {
+			continue
+		}
+		applies, err := e.where(region{scope: p.scope, regexes: p.regexes[min(1, len(p.regexes)):]})
+		if err != nil {
+			s.Omit(p.scope.at, "<If>", "%v; its restriction applies always", err)
+			applies = importer.Constant(true)
+		}
+		for _, later := range all[i+1:] {
+			if !later.replaces(p) || later.refusesAll() || reflect.DeepEqual([]any{p.anonymous, p.withPassword, p.auth}, []any{later.anonymous, later.withPassword, later.auth}) && !later.holds(p.region) {
+				continue
+			}
+			where, err := e.where(later.region)
+			if !within(p.prefix, later.prefix) {
+				where = importer.All(pathTest("^"+regexp.QuoteMeta(later.prefix)+"(/|$)"), where)
+			}
+			if err == nil && (within(p.prefix, later.prefix) || within(later.prefix, p.prefix)) {
+				applies = importer.All(applies, importer.Not(where))
+			}
+		}
+		if p.mount != nil {
+			applies = importer.All(applies, s.reaches(m, p.region))
+		}
+		s.writeGuards(p, applies)
+	}
+}
+
+func (r region) holds(other region) bool { return r.whole() && within(other.prefix, r.prefix) }
+
+// reaches returns the test that a URL of the region is the mount's, and not another's that Apache tries first.
+func (s *site) reaches(m *mount, r region) rules.Condition {
+	test := importer.Constant(true)
+	if m.regex != "" {
+		test = pathTest(m.regex)
+	}
+	if m.backend != "" {
+		return test
+	}
+	others := s.aliases[:slices.Index(s.mounts(), m)]
+	if !slices.ContainsFunc(s.proxies, func(other *mount) bool { return other.backend == "!" }) {
+		others = slices.Concat(others, s.proxies)
+	}
+	for _, other := range others {
+		written := slices.ContainsFunc(s.outputs, func(out *output) bool { return out.Source.Position == other.at })
+		if written && importer.NewReach(other.paths()).Overlaps(importer.NewReach(importer.Prefix(r.prefix))) {
+			test = importer.All(test, importer.Not(pathTest(other.paths())))
+		}
+	}
+	for _, out := range s.outputs {
+		toHTTPS := strings.HasPrefix(out.Redirect, "https://") && reflect.DeepEqual(out.When, []rules.Condition{importer.Not(isHTTPS)})
+		if out == s.outputs[0] && out.inServer && toHTTPS && out.reach().Covers(everyPath) {
+			test = importer.All(test, isHTTPS)
+		}
+	}
+	return test
+}
+
+func (s *site) writeGuards(p policy, applies rules.Condition) {
+	write := func(guard rules.Guard, when rules.Condition) {
+		if when = importer.All(applies, when); importer.Never(when) {
+			return
+		}
+		guard.Source.Position, guard.From, guard.When = p.at, rules.List{importer.Escape(p.prefix + "/*")}, importer.When(withoutUnusedNames(when, ""))
+		if len(p.regexes) > 0 {
+			guard.Regex = p.regexes[0]
+		}
+		s.Guards = append(s.Guards, importer.Guard{Guard: guard, Sites: s.sites})
+	}
+	var plain rules.Guard
+	rest := importer.Constant(true)
+	for _, test := range importer.When(p.withPassword) {
+		switch {
+		case test.Client != nil && test.Not:
+			plain.Deny = append(plain.Deny, test.Client...)
+		case test.Client != nil && plain.Allow == nil:
+			plain.Allow = test.Client
+		default:
+			rest = importer.All(rest, test)
+		}
+	}
+	write(rules.Guard{Allow: rules.Networks{}}, importer.Not(rest))
+	if !reflect.DeepEqual(p.anonymous, p.withPassword) && importer.Never(p.anonymous) {
+		plain.Users, plain.Realm = p.auth.users, p.auth.realm
+	} else if !reflect.DeepEqual(p.anonymous, p.withPassword) {
+		write(rules.Guard{Users: p.auth.users, Realm: p.auth.realm}, importer.Not(p.anonymous))
+	}
+	if !reflect.ValueOf(plain).IsZero() {
+		write(plain, importer.Constant(true))
+	}
+}

@@ -1,0 +1,152 @@
+package apache
+
+import (
+	"cmp"
+	"maps"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+
+	"waypost/rules"
+)
+
+// host is the main server or a virtual host.
+type host struct {
+	at    rules.Position
+	names []string
+	// ports are those of its VirtualHost line.
+	ports  []string
+	secure bool
+	// own holds the directives outside any section, and scopes the sections.
+	own    *scope
+	scopes []*scope
+	root   *mount
+	// proxies and aliases are each tried in order.
+	proxies, aliases []*mount
+	maps             map[string]*rewriteMap
+	// balancers lists the members of each "balancer://name".
+	balancers    map[string][]string
+	accessFile   string
+	preserveHost *bool
+}
+
+func newHost(at rules.Position) *host {
+	return &host{at: at, own: &scope{at: at}, maps: map[string]*rewriteMap{}, balancers: map[string][]string{}}
+}
+
+func (t *translation) serverConfig(file string, directives []*directive) {
+	directives = t.newExpander(file).expand(directives, nil)
+	main := newHost(rules.Position{File: file})
+	var virtual []*host
+	listens := false
+	for _, d := range directives {
+		listens = listens || d.name == "listen"
+		if d.name != "<virtualhost" {
+			t.read(main, main.own, d)
+			continue
+		}
+		h := newHost(d.at)
+		for _, address := range d.args {
+			_, port, _ := net.SplitHostPort(address)
+			h.ports, h.secure = append(h.ports, strings.Trim(port, "*")), h.secure || port == "443"
+		}
+		for _, child := range d.children {
+			t.read(h, h.own, child)
+		}
+		virtual = append(virtual, h)
+	}
+	if len(virtual) == 0 {
+		t.translate(main, nil)
+	}
+	for i, sites := range t.sitesOf(virtual, listens && t.options.Site == "") {
+		if len(sites) > 0 {
+			t.translate(virtual[i].inherit(main), sites)
+		}
+	}
+}
+
+// sitesOf names each virtual host's sites: with a scheme only where another has the same name, and a port only where
+// that is not enough. In a whole configuration, the first one of a port also takes the names that no other has.
+func (t *translation) sitesOf(hosts []*host, whole bool) [][]string {
+	byName := map[string][]*host{}
+	for i, h := range hosts {
+		if len(h.names) == 0 || whole && !slices.ContainsFunc(hosts[:i], h.sharesPort) {
+			h.names = append(h.names, "")
+		}
+		for _, name := range h.names {
+			byName[name] = append(byName[name], h)
+		}
+	}
+	all, taken := make([][]string, len(hosts)), map[string]bool{}
+	for i, h := range hosts {
+		for _, name := range h.names {
+			for _, site := range h.spell(name, byName[name]) {
+				if !taken[site] {
+					all[i], taken[site] = append(all[i], site), true
+				}
+			}
+		}
+		if len(all[i]) == 0 {
+			t.Notef("%s: this virtual host is left out, since an earlier one takes all of its requests", h.at)
+		}
+	}
+	return all
+}
+
+func (h *host) sharesPort(other *host) bool {
+	return slices.ContainsFunc(h.ports, func(port string) bool { return slices.Contains(other.ports, port) })
+}
+
+func (h *host) spell(name string, rivals []*host) []string {
+	site := name
+	if slices.ContainsFunc(rivals, func(other *host) bool { return other.secure != h.secure }) {
+		site = map[bool]string{false: "http://", true: "https://"}[h.secure] + name
+	}
+	if !slices.ContainsFunc(rivals, func(other *host) bool { return other != h && other.secure == h.secure && !other.sharesPort(h) }) {
+		return []string{site}
+	}
+	var sites []string
+	for _, port := range h.ports {
+		if port == "" || port == "80" || port == "443" {
+			sites = append(sites, site)
+		} else {
+			sites = append(sites, site+":"+port)
+		}
+	}
+	return sites
+}
+
+// inherit adds what a virtual host takes from the main server.
+func (h *host) inherit(main *host) *host {
+	h.root, h.accessFile, h.preserveHost = cmp.Or(h.root, main.root), cmp.Or(h.accessFile, main.accessFile), cmp.Or(h.preserveHost, main.preserveHost)
+	h.scopes = slices.Concat(main.scopes, h.scopes)
+	h.proxies, h.aliases = slices.Concat(main.proxies, h.proxies), slices.Concat(h.aliases, main.aliases)
+	h.own.redirects = slices.Concat(h.own.redirects, main.own.redirects)
+	h.own.variables = slices.Concat(main.own.variables, h.own.variables)
+	h.own.edits = slices.Concat(main.own.edits, h.own.edits)
+	h.own.rewriting = h.own.rewriting.over(main.own.rewriting)
+	h.maps, h.balancers = merged(main.maps, h.maps), merged(main.balancers, h.balancers)
+	return h
+}
+
+// merged returns a new map, in which the later one's entries win.
+func merged[Value any](earlier, later map[string]Value) map[string]Value {
+	both := make(map[string]Value, len(earlier)+len(later))
+	maps.Copy(both, earlier)
+	maps.Copy(both, later)
+	return both
+}
+
+var serverName = regexp.MustCompile(`^(?:https?://)?((?:\*\.)?[\pL\pN_-]+(?:\.[\pL\pN_-]+)*|\[[0-9a-f:]+\]|\*)\.?(?::\d+)?/?$`)
+
+func (t *translation) readNames(h *host, d *directive) {
+	for _, written := range d.args {
+		found := serverName.FindStringSubmatch(strings.ToLower(written))
+		if found == nil {
+			t.omit(d, "%q is not a name, or a wildcard such as *.example.org", written)
+		} else if name := strings.TrimSuffix(found[1], "*"); !slices.Contains(h.names, name) {
+			h.names = append(h.names, name)
+		}
+	}
+}
