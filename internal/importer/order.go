@@ -14,6 +14,9 @@ import (
 // longList is the number of plain redirects from which they go into a map file.
 const longList = 100
 
+// fewBlockers is how many rules for the whole site a long list steps around by conditions, rather than by regexes.
+const fewBlockers = 8
+
 // placed is a rule with its place in Waypost's order.
 type placed struct {
 	Rule
@@ -42,16 +45,12 @@ type list struct {
 }
 
 func arrange(all []Rule) []*placed {
-	l := list{byFolder: map[string][]*placed{}}
-	arranged, plainRedirects := make([]*placed, len(all)), 0
+	l := list{byFolder: map[string][]*placed{}, long: len(all) >= longList}
+	arranged := make([]*placed, len(all))
 	for i, rule := range all {
 		arranged[i] = newPlaced(rule)
 		l.rewrites = l.rewrites || rule.Rewrite != "" || rule.Fallback != ""
-		if arranged[i].fitsRow() {
-			plainRedirects++
-		}
 	}
-	l.long = plainRedirects >= longList
 	for _, p := range arranged {
 		if p.From == nil {
 			l.place(p)
@@ -116,7 +115,7 @@ func (l *list) place(p *placed) {
 	case len(blockers) == 0:
 	case p.Mount != "":
 		p.stepOver(blockers)
-	case l.long && p.fitsRow() && every(blockers, (*placed).testable):
+	case l.long && len(blockers) <= fewBlockers && every(blockers, (*placed).testable):
 		p.exclude(blockers)
 	default:
 		p.widen(rivals)
@@ -216,9 +215,9 @@ func (p *placed) stepOver(blockers []*placed) {
 	}
 }
 
-// testable reports whether the rule's conditions mean the same in another rule, and in a map.
+// testable reports whether the rule is for the whole site, and its conditions mean the same in another rule or a map.
 func (p *placed) testable() bool {
-	return p.Within == "" && !backtracks(p.Regex, p.When) && !groupUse.MatchString(strings.Join(templates(&p.Rule.Rule)[1:], ""))
+	return p.reach.folder == "/" && p.Rewrite == "" && !backtracks(p.Regex, p.When) && !groupUse.MatchString(strings.Join(templates(&p.Rule.Rule)[1:], ""))
 }
 
 // exclude keeps p where it is, but for the requests that the blockers take.
@@ -256,6 +255,9 @@ func (p *placed) settled() rules.Rule {
 	}
 	if p.Within != "" && !strings.HasPrefix(p.folder, strings.ToLower(p.Within)+"/") {
 		rule.When = append(slices.Clip(rule.When), rules.Condition{Path: Prefix(p.Within)})
+	}
+	if rule.Regex == "^/" && len(rule.When) > 0 {
+		rule.Regex = ""
 	}
 	if rule.From == nil {
 		for _, s := range slices.Concat(p.spots, p.lent) {

@@ -65,6 +65,9 @@ func expand(re *syntax.Regexp, used []int) []string {
 	case syntax.OpQuest:
 		return append([]string{""}, expand(re.Sub[0], used)...)
 	case syntax.OpStar, syntax.OpPlus:
+		if sub := re.Sub[0]; sub.Op == syntax.OpLiteral && string(sub.Rune) == "/" { // a path's slashes are merged
+			return map[syntax.Op][]string{syntax.OpStar: {"", "/"}, syntax.OpPlus: {"/"}}[re.Op]
+		}
 		return []string{outlineRepeat(re)}
 	case syntax.OpCapture:
 		inner := expand(re.Sub[0], used)

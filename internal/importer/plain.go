@@ -57,7 +57,7 @@ var (
 	usedRest     = regexp.MustCompile(`(/` + enter + `[1-9][` + rest + more + `]|` + enter + `[1-9]/` + rest + `)` + leave + end + `?$`)
 	unusedRest   = regexp.MustCompile(`/(` + rest + end + `?|` + more + end + `?|)$`)
 	twoInSegment = regexp.MustCompile(`\}[^/]*\{`)
-	abnormal     = regexp.MustCompile(`/\.\.?[/` + end + `]|//`)
+	abnormal     = regexp.MustCompile(`/\.\.?[/` + end + `]|//|^[\w` + end + `]`)
 	blindLetter  = regexp.MustCompile(blind + `.`)
 	literalRun   = regexp.MustCompile(enter + `.|[^\x01-\x0e]+`)
 )
@@ -168,9 +168,6 @@ func (f *plainForm) star(tail, uses string) bool {
 func (f *plainForm) absorb(bare []string, usesGroups bool) bool {
 	for _, outline := range bare {
 		path, exact := strings.CutSuffix(outline, end)
-		if exact && path == "" {
-			continue
-		}
 		if !exact || !slices.Contains(f.extra, path) || len(f.captures) == 0 || f.captures[0][0] == '/' {
 			return false
 		}

@@ -1,6 +1,7 @@
 package apache
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -255,7 +256,9 @@ func (e *evaluator) resolve(t text, a *attempt) (text, error) {
 			var bound bool
 			if parts[i], bound = a.bound[p.written]; !bound {
 				_, err = e.lookUp(p, a)
-				err = errors.Join(err, errTooManyAttempts)
+				err = cmp.Or(err, errTooManyAttempts)
+			} else if parts[i] == nil {
+				parts[i], err = e.resolve(p.fallback, a)
 			}
 		default:
 			parts[i] = text{p}

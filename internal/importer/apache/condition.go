@@ -178,18 +178,12 @@ func (e *evaluator) exists(subject text, operator string, a *attempt) (rules.Con
 			return test, err
 		}
 	}
-	if strings.HasSuffix(test.Exists, "{path}") && test.Kind == "file" && !slices.ContainsFunc(subject, func(p piece) bool { return p.value == "REQUEST_URI" }) {
-		return importer.Any(test, e.scriptWithPath(strings.TrimSuffix(test.Exists, "{path}"))), nil
+	if e.runsPHP && test.Kind == "file" && len(subject) == 1 && len(name) == 2 && name[0].kind == folder {
+		// The file of "/index.php/a" is the script.
+		script := rules.Condition{Path: "^" + regexp.QuoteMeta(name[0].url) + `(?P<script>/.*?\.php)/`}
+		return importer.Any(test, importer.All(script, rules.Condition{Exists: name[0].value + "{script}", Kind: "file"})), nil
 	}
 	return test, nil
-}
-
-// scriptWithPath holds for "/index.php/a", whose file Apache takes to be the script.
-func (e *evaluator) scriptWithPath(folder string) rules.Condition {
-	if !e.runsPHP {
-		return importer.Constant(false)
-	}
-	return importer.All(rules.Condition{Path: `^(?P<script>.*?\.php)/`}, rules.Condition{Exists: folder + "{script}", Kind: "file"})
 }
 
 // use spells a capture for a target. A whole header becomes a capture by a test of its own.

@@ -44,7 +44,7 @@ func (s *site) serve(m *mount) {
 		s.outputs = append(s.outputs, out)
 		return
 	}
-	places := s.places(m, regions)
+	places := s.places(m, slices.Clone(regions))
 	for _, p := range places {
 		s.translatePlace(m, p, places)
 	}
@@ -87,9 +87,6 @@ func (s *site) places(m *mount, regions []region) []*place {
 	for i, r := range regions {
 		if r.prefix != m.url && within(r.prefix, m.url) && !isFolder(m.folder(r.prefix)) {
 			regions[i].prefix, regions[i].regexes = m.url, append([]string{importer.Prefix(r.prefix)}, r.regexes...)
-			if r.mount == nil {
-				regions[i].mount = m
-			}
 		} else if within(r.prefix, m.url) {
 			urls = append(urls, r.prefix)
 		}
@@ -160,7 +157,7 @@ func (s *site) translatePlace(m *mount, p *place, all []*place) {
 		out.Except = except
 	}
 	first := slices.IndexFunc(append(slices.Clip(rewrites), nil), func(out *output) bool { return out == nil || out.Rewrite != "" || len(out.Proxy) > 0 })
-	p.early, p.late = rewrites[:first], rewrites[first:]
+	p.early, p.late = slices.Clip(rewrites[:first]), rewrites[first:]
 	s.addSlash(m, p, all, &e)
 	p.hasRules = p.hasRules || len(rewrites) > 0
 	if !m.unserved {

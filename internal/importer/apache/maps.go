@@ -56,13 +56,12 @@ func (e *evaluator) lookUp(p piece, a *attempt) ([]*attempt, error) {
 	} else if m == nil {
 		return nil, fmt.Errorf("the map %q is not known", p.value)
 	}
-	key, keyErr := e.resolve(p.key, a)
-	fallback, err := e.resolve(p.fallback, a)
-	if err = errors.Join(keyErr, err); err != nil {
+	key, err := e.resolve(p.key, a)
+	if err != nil {
 		return nil, err
 	}
 	missed := a.fork()
-	if missed.bound[p.written] = fallback; m.function != "" {
+	if missed.bound[p.written] = nil; m.function != "" {
 		missed.bound[p.written] = applied(m.function, key)
 		return []*attempt{missed}, nil
 	}

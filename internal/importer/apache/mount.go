@@ -200,7 +200,7 @@ func (e *evaluator) proxy(m *mount) (*output, error) {
 	}
 	action, err := e.proxyRule(backend)
 	if m.timeout > 0 {
-		action.Backend.Timeout = new(rules.Duration(m.timeout))
+		e.Omit(m.at, "ProxyPass", "its timeout is left out")
 	}
 	out := e.output(m.at, a, action)
 	if m.regex == "" {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -98,8 +99,10 @@ func (p *pass) admits(i int, regex string) rules.Condition {
 	return importer.All(tests...)
 }
 
+var pathGroup = regexp.MustCompile(`\{path\d`)
+
 func usesCaptures(test rules.Condition) (found bool) {
-	importer.MapTests([]rules.Condition{test}, func(c *rules.Condition) { found = found || strings.Contains(c.Exists, "{path1") })
+	importer.MapTests([]rules.Condition{test}, func(c *rules.Condition) { found = found || pathGroup.MatchString(c.Exists) })
 	return found
 }
 
@@ -117,7 +120,11 @@ func (p *pass) mark(i int) {
 	for _, a := range attempts {
 		for _, set := range rule.sets {
 			value, valueErr := marking.resolve(set.value, a)
-			when := importer.All(p.inPrefix(a.regex), a.when(nil), p.admits(i, a.regex))
+			regex := a.regex
+			if _, fixed := value.constant(); fixed && !usesCaptures(a.when(nil)) {
+				regex = importer.NameGroups(regex, nil)
+			}
+			when := importer.All(p.inPrefix(regex), a.when(nil), p.admits(i, a.regex))
 			p.env.set(set.name, choice{when, value, set.unset, blame(rule.directive, valueErr)})
 		}
 		matched = importer.Any(matched, importer.All(p.inPrefix(a.regex), a.when(nil)))

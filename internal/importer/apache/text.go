@@ -29,7 +29,7 @@ type piece struct {
 	// value is the literal, the name of the variable, map or capture, or the folder.
 	value  string
 	number int
-	// key and fallback belong to a lookup, and written tells lookups apart.
+	// key and fallback belong to a lookup, and written is the same for those with one map and key.
 	key, fallback text
 	written       string
 	// origin and filter belong to a capture.
@@ -89,12 +89,12 @@ func parseBraces(written string) (piece, int) {
 	if colon < 0 {
 		return piece{value: "${"}, 2
 	}
-	found := piece{kind: lookup, value: inside[:colon], written: written}
+	found := piece{kind: lookup, value: inside[:colon]}
 	key := inside[colon+1:]
 	if bar := outsideBraces(key, '|'); bar >= 0 {
 		key, found.fallback = key[:bar], parseText(key[bar+1:])
 	}
-	found.key = parseText(key)
+	found.key, found.written = parseText(key), "$"+found.value+":"+key
 	return found, len(written)
 }
 

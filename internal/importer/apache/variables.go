@@ -37,6 +37,9 @@ type assignment struct {
 
 func newAssignment(d *directive, name string, value text) assignment {
 	name, unset := strings.CutPrefix(name, "!")
+	if unset {
+		value = nil
+	}
 	return assignment{directive: d, name: strings.ToUpper(name), value: value, unset: unset}
 }
 
