@@ -3,6 +3,7 @@ package links
 import (
 	"fmt"
 	"hash/fnv"
+	"slices"
 
 	"waypost/rules"
 )
@@ -10,10 +11,8 @@ import (
 // Index finds the move that a URL belongs to, in time that does not grow with the number of moves. It is immutable.
 type Index struct {
 	// hosts has a tree for each old host, and one under "" for the addresses that name none.
-	hosts  map[string]*folder
-	byRule map[*rules.Rule][]rules.Move
-	// tenant is the rule that left a host, or nil where several did.
-	tenant  map[string]*rules.Rule
+	hosts   map[string]*folder
+	byRule  map[*rules.Rule][]rules.Move
 	version uint64
 }
 
@@ -25,16 +24,14 @@ type folder struct {
 
 // NewIndex indexes every move of a configuration.
 func NewIndex(moves []rules.Move) *Index {
-	x := &Index{hosts: map[string]*folder{}, byRule: map[*rules.Rule][]rules.Move{}, tenant: map[string]*rules.Rule{}}
+	x := &Index{hosts: map[string]*folder{}, byRule: map[*rules.Rule][]rules.Move{}}
 	hash := fnv.New64a()
 	for i := range moves {
 		move := &moves[i]
 		fmt.Fprintln(hash, move.Old, move.New, move.Rule.IgnoreCase)
 		x.byRule[move.Rule] = append(x.byRule[move.Rule], *move)
-		if host := move.Old.Host; x.hosts[host] == nil {
-			x.hosts[host], x.tenant[host] = new(folder), move.Rule
-		} else if x.tenant[host] != move.Rule {
-			x.tenant[host] = nil
+		if x.hosts[move.Old.Host] == nil {
+			x.hosts[move.Old.Host] = new(folder)
 		}
 		x.hosts[move.Old.Host].add(move)
 	}
@@ -42,9 +39,15 @@ func NewIndex(moves []rules.Move) *Index {
 	return x
 }
 
-func (x *Index) othersLeft(host string, rule *rules.Rule) bool {
-	tenant, left := x.tenant[host]
-	return left && tenant != rule
+// movedBelow reports whether anything has moved from below a path of a host, or from that very page.
+func (x *Index) movedBelow(host, prefix string) bool {
+	f := x.hosts[host]
+	for rest := (path{text: []byte(prefix)}); f != nil && rest.slashAt(0) > 0; {
+		var key []byte
+		key, rest = rest.cutSegment(nil)
+		f = f.children[string(key)]
+	}
+	return f != nil && (f.children != nil || slices.ContainsFunc(f.moves, func(move *rules.Move) bool { return !move.Old.Prefix }))
 }
 
 func (f *folder) add(move *rules.Move) {

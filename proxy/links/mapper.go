@@ -31,6 +31,9 @@ type origin struct {
 	own, backend bool
 }
 
+// local reports whether a link is to be read against the address that the application is told it has.
+func (o origin) local() bool { return o.host == "" || o.backend }
+
 // destination is where the first length bytes of a path now are. An empty authority is the request's own.
 type destination struct {
 	authority, path string
@@ -118,22 +121,20 @@ func (m *mapper) locate(from origin, p path) (to destination, ok bool) {
 	case !site.moved(view):
 		return to, from.backend || from.own && from.port != m.publicOrigin().port && from.port != 0
 	}
-	if best := m.bestMove(from, p); best.move != nil {
-		to, ok = m.follow(best, from, p)
+	// The backend's own prefix comes first where it is all that the application knows.
+	if len(site.moves) == 0 && from.local() {
+		to, ok = m.underBackend(p)
 	}
-	if !from.own {
-		return to, ok
-	}
-	// The backend's own prefix comes first where it is all that the application knows. With a was, a backend's root
-	// says nothing about the rest of the old host.
-	if len(site.rule.Proxy) > 0 && (!ok || len(site.moves) == 0 && (from.backend || from.host == "")) {
-		length, under := p.under(view.Backend, site.rule.IgnoreCase)
-		under = under && (!view.Exact || p.endsAt(length))
-		if under && (len(site.moves) == 0 || from.backend || view.Backend != "" && view.Backend != view.Public) {
-			to, ok = destination{path: view.Public, length: length}, true
+	if !ok {
+		if best := m.bestMove(from, p); best.move != nil {
+			to, ok = m.follow(best, from, p), true
 		}
 	}
-	if site.knowsPublicPrefix() {
+	// With a was, a backend's root says nothing about the rest of the old host.
+	if !ok && from.own && (len(site.moves) == 0 || from.backend || view.Backend != "" && view.Backend != view.Public) {
+		to, ok = m.underBackend(p)
+	}
+	if from.own && site.knowsPublicPrefix() {
 		if length, under := p.under(view.Public, site.rule.IgnoreCase); under && length > to.length {
 			return destination{}, true
 		}
@@ -141,17 +142,24 @@ func (m *mapper) locate(from origin, p path) (to destination, ok bool) {
 	return to, ok
 }
 
+func (m *mapper) underBackend(p path) (destination, bool) {
+	length, under := p.under(m.view.Backend, m.site.rule.IgnoreCase)
+	if !under || m.view.Exact && !p.endsAt(length) {
+		return destination{}, false
+	}
+	return destination{path: m.view.Public, length: length}, true
+}
+
 func (m *mapper) bestMove(from origin, p path) (best match) {
 	site := m.site
-	// A link to the application's own origin is read against the address that it is told it has.
-	local := from.host == "" || from.backend
+	local := from.local()
 	if from.own {
 		for i := range site.moves {
 			if move := &site.moves[i]; local || move.Old.Host == from.host || move.Old.Host == "" {
 				best.consider(move, p)
 			}
 		}
-		if local && !site.shared {
+		if local && best.move != nil && !site.divided {
 			return best
 		}
 	}
@@ -170,7 +178,7 @@ func (m *mapper) bestMove(from origin, p path) (best match) {
 }
 
 // follow turns a match into a destination, unless a move went deeper on its own host and the URL is already there.
-func (m *mapper) follow(best match, from origin, p path) (destination, bool) {
+func (m *mapper) follow(best match, from origin, p path) destination {
 	address := best.move.New
 	to := destination{path: address.Path, length: best.length}
 	if best.move.Rule != m.site.rule {
@@ -179,12 +187,12 @@ func (m *mapper) follow(best match, from origin, p path) (destination, bool) {
 		// The rule may have several patterns, and the client stays at the one that it came to.
 		to.path = m.view.Public
 	}
-	if from.host != "" && !from.backend && from.host == cmp.Or(address.Host, m.publicOrigin().host) {
+	if !from.local() && from.host == cmp.Or(address.Host, m.publicOrigin().host) {
 		if length, under := p.under(to.path, best.move.Rule.IgnoreCase); under && length > best.length {
-			return destination{authority: to.authority}, true
+			return destination{authority: to.authority}
 		}
 	}
-	return to, true
+	return to
 }
 
 // authorityOf returns "" for an address on the request's own host. Ports come from the client's Host where they can.

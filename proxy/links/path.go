@@ -17,18 +17,9 @@ var escapedSlashes = [][]byte{[]byte(`\/`), []byte(`\u002f`), []byte(`\x2f`)}
 // slashAt returns the length of the slash at i, or 0 where there is none.
 func (p path) slashAt(i int) int {
 	switch {
-	case i >= len(p.text):
+	case i >= len(p.text) || p.text[i] != '/' && p.text[i] != '\\':
 		return 0
-	case p.text[i] == '/':
-		return 1
-	case p.text[i] == '\\':
-		return p.backslashAt(i)
-	}
-	return 0
-}
-
-func (p path) backslashAt(i int) int {
-	if !p.escapes {
+	case p.text[i] == '/' || !p.escapes:
 		return 1
 	}
 	for _, slash := range escapedSlashes {
@@ -41,14 +32,13 @@ func (p path) backslashAt(i int) int {
 
 // endsAt reports whether the path is over at i. An escape such as `\"` ends the string that holds it.
 func (p path) endsAt(i int) bool {
-	if i == len(p.text) {
-		return true
-	}
-	c := p.text[i]
-	return c == '?' || c == '#' || c == ';' || c == '\\' && p.slashAt(i) == 0
+	return p.boundaryAt(i) && p.slashAt(i) == 0
 }
 
-func (p path) boundaryAt(i int) bool { return p.slashAt(i) > 0 || p.endsAt(i) }
+var boundaries = [256]bool{'/': true, '\\': true, '?': true, '#': true, ';': true}
+
+// boundaryAt reports whether a slash is at i, or the path is over.
+func (p path) boundaryAt(i int) bool { return i == len(p.text) || boundaries[p.text[i]] }
 
 func (p path) from(i int) path { return path{p.text[i:], p.escapes} }
 

@@ -20,8 +20,8 @@ type Site struct {
 	// moves are the rule's own, and the first is the address that its backend is told it has.
 	moves    []rules.Move
 	backends []Backend
-	// shared is set where other rules have moved from the same old host, so that a link may be theirs.
-	shared   bool
+	// divided is set where a part of the rule's old paths may have moved somewhere else.
+	divided  bool
 	literals map[string][]scan.Literal
 	// version changes with any setting that could change a rewritten body.
 	version string
@@ -49,7 +49,9 @@ type View struct {
 // NewSite prepares a proxy, files or cgi rule.
 func NewSite(rule *rules.Rule, index *Index, backends []Backend) *Site {
 	s := &Site{rule: rule, index: index, moves: index.byRule[rule], backends: backends, literals: map[string][]scan.Literal{}}
-	s.shared = len(s.moves) == 0 || index.othersLeft(s.moves[0].Old.Host, rule) || index.othersLeft("", rule)
+	s.divided = slices.ContainsFunc(s.moves, func(move rules.Move) bool {
+		return index.movedBelow(s.moves[0].Old.Host, move.Old.Path) || index.movedBelow("", move.Old.Path)
+	})
 	for _, replacement := range rule.Replace {
 		for _, name := range replacement.Types {
 			name = mediaType(name)

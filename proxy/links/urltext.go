@@ -13,7 +13,10 @@ var webSchemes = [][]byte{[]byte("http:"), []byte("https:"), []byte("ws:"), []by
 // cutOrigin reads "scheme://authority" or "//authority", and returns where the path starts.
 // A root-relative URL has a nil authority. Any other URL is not ok.
 func (p path) cutOrigin() (scheme, authority []byte, start int, ok bool) {
-	if p.slashAt(0) == 0 {
+	switch {
+	case len(p.text) > 1 && p.text[0] == '/' && !p.boundaryAt(1):
+		return nil, nil, 0, true
+	case len(p.text) > 0 && (lower(p.text[0]) == 'h' || lower(p.text[0]) == 'w'):
 		for _, known := range webSchemes {
 			if len(p.text) > len(known) && p.text[len(known)-1] == ':' && bytes.EqualFold(p.text[:len(known)], known) {
 				scheme = known
@@ -47,8 +50,8 @@ var unsafeInPage = func() (set [256]bool) {
 }()
 
 func newURLText(dst []byte, old path) urlText {
-	if n := old.slashAt(0); n > 1 {
-		return urlText{dst, old.text[:n]}
+	if old.escapes && old.text[0] == '\\' {
+		return urlText{dst, old.text[:old.slashAt(0)]}
 	}
 	return urlText{bytes: dst}
 }

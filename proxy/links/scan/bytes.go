@@ -6,22 +6,18 @@ const whitespace = " \t\n\f\r"
 
 type byteSet [256]bool
 
-func setOf(members string) *byteSet {
-	var set byteSet
+func setOf(members string) (set byteSet) {
 	for _, c := range []byte(members) {
 		set[c] = true
 	}
-	return &set
+	return set
 }
 
-var (
-	spaces  = setOf(whitespace)
-	noBytes = setOf("")
-)
+var spaces = setOf(whitespace)
 
 // find returns the index of the first member from i on, or len(data).
 func (s *byteSet) find(data []byte, i int) int {
-	for i < len(data) && !s[data[i]] {
+	for uint(i) < uint(len(data)) && !s[data[i]] {
 		i++
 	}
 	return i
@@ -29,7 +25,7 @@ func (s *byteSet) find(data []byte, i int) int {
 
 // skip returns the index of the first byte from i on that is not a member, or len(data).
 func (s *byteSet) skip(data []byte, i int) int {
-	for i < len(data) && s[data[i]] {
+	for uint(i) < uint(len(data)) && s[data[i]] {
 		i++
 	}
 	return i
@@ -59,9 +55,10 @@ func findText[Text string | []byte](data []byte, i int, text Text, final bool) (
 }
 
 // urlEnd returns where the URL at i ends, or is cut. It is not known until that point is in the data.
+// Without stops, the URL is the rest of the input.
 func urlEnd(data []byte, i int, stops *byteSet, final bool) (end int, known bool) {
 	end = min(len(data), i+maxURL)
-	if stops != noBytes {
+	if stops != nil {
 		end = stops.find(data[:end], i)
 	}
 	return end, end < len(data) || final
@@ -98,7 +95,17 @@ func startsWith(data []byte, i int, word string, final bool) verdict {
 	return yes
 }
 
-func hasPrefix(data []byte, word string) bool { return startsWith(data, 0, word, true) == yes }
+func hasPrefix(data []byte, word string) bool {
+	if len(data) < len(word) {
+		return false
+	}
+	for i := range len(word) {
+		if data[i] != word[i] && lower(data[i]) != word[i] {
+			return false
+		}
+	}
+	return true
+}
 
 // tail remembers the last eight bytes of code, in lower case and without white space.
 type tail uint64

@@ -99,7 +99,7 @@ func (s *cssScanner) scanURL(p *pass, data []byte, i int, final bool) (int, bool
 		s.state = cssCode
 		return i, true
 	}
-	end, known := urlEnd(data, i, cssBareURLEnds, final)
+	end, known := urlEnd(data, i, &cssBareURLEnds, final)
 	if known {
 		p.url(data, i, end, Escaped)
 		i, s.state = end, cssBareURL
@@ -109,7 +109,7 @@ func (s *cssScanner) scanURL(p *pass, data []byte, i int, final bool) (int, bool
 
 // quotedURL offers the start of a string to the mapper, and returns a place in the string to go on from.
 func quotedURL(p *pass, data []byte, i int, in Context, final bool) (int, bool) {
-	end, known := urlEnd(data, i, stringURLEnds, final)
+	end, known := urlEnd(data, i, &stringURLEnds, final)
 	if !known {
 		return i, false
 	}

@@ -101,6 +101,9 @@ func (m *markupScanner) scanUnescaped(p *pass, text []byte, i int, ended, final 
 // must see more input.
 func (m *markupScanner) scanText(data []byte, i int, final bool) (int, bool) {
 	for {
+		if m.dialect != XML {
+			i = skipPlain(data, i)
+		}
 		if i < len(data) && data[i] != '<' {
 			i = findByte(data, i, '<')
 		}
@@ -127,6 +130,9 @@ func (m *markupScanner) scanText(data []byte, i int, final bool) (int, bool) {
 		}
 		if data[end] != '>' {
 			m.enterTag(htmlAttributes, closing)
+			if data[end] == ' ' {
+				m.tag.state = beforeName
+			}
 			return end, true
 		}
 		i = end + 1

@@ -131,12 +131,9 @@ func (n *names) of(name []byte) role {
 	if len(name) == 0 || n.lengths[name[0]]>>(len(name)&63)&1 == 0 {
 		return 0
 	}
-	return n.search(name)
-}
-
-func (n *names) search(name []byte) role {
-	for _, entry := range n.entries[name[0]%32] {
-		if (entry.prefix || len(entry.name) == len(name)) && hasPrefix(name, entry.name) {
+	entries := n.entries[name[0]%32]
+	for i := range entries {
+		if entry := &entries[i]; (entry.prefix || len(entry.name) == len(name)) && hasPrefix(name, entry.name) {
 			return entry.role
 		}
 	}

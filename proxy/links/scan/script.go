@@ -66,9 +66,9 @@ func (s *scriptScanner) scan(p *pass, data []byte, i int, final bool) int {
 
 // scanCode reads up to the next mark and acts on it. Like its siblings, it reports false when it must see more.
 func (s *scriptScanner) scanCode(data []byte, i int) (int, bool) {
-	marks := scriptMarks
+	marks := &scriptMarks
 	if s.braces != 0 {
-		marks = templateMarks
+		marks = &templateMarks
 	}
 	at := marks.find(data, i)
 	s.code.add(data[i:at])

@@ -49,7 +49,15 @@ func (t *tagLexer) next(wanted *names, data []byte, i int) (int, tagEvent) {
 			if data[i] == '>' {
 				return i + 1, atTagEnd
 			}
-			if t.selfClosing = data[i] == '/'; tagNameEnds[data[i]] {
+			t.selfClosing = data[i] == '/'
+			if n := plainAttribute(data, i); n > 0 {
+				t.role, t.state, t.quote = wanted.of(data[i+1:i+1+n]), inValue, '"'
+				if i += n + len(` ="`); t.role != 0 {
+					return i, atValue
+				}
+				break
+			}
+			if tagNameEnds[data[i]] {
 				i++
 				break
 			}

@@ -8,7 +8,7 @@ var (
 // scanURL reads a value that holds one URL, and ignores the rest of it.
 func (d *document) scanURL(p *pass, data []byte, i int, final bool) int {
 	i = spaces.skip(data, i)
-	end, known := urlEnd(data, i, noBytes, final)
+	end, known := urlEnd(data, i, nil, final)
 	if !known {
 		return i
 	}
@@ -67,9 +67,9 @@ const (
 )
 
 func (l *listScanner) scan(p *pass, data []byte, i int, final bool) int {
-	stops := listSeparators
+	stops := &listSeparators
 	if l.descriptors {
-		stops = spaces
+		stops = &spaces
 	}
 	for i < len(data) {
 		switch l.state {
