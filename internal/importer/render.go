@@ -117,8 +117,9 @@ func (w *writer) writeRule(s *site, p *placed) {
 
 func (w *writer) writeGuard(guard Guard, all []*site) {
 	own := &site{names: scoped(guard.Sites, w.options.Site)}
-	guard.From, guard.Users = withSites(own.names, guard.From), w.path(guard.Users)
-	guard.When = w.paths(When(All(own.fence(all), All(guard.When...))))
+	names, onSite := own.guarded(all)
+	guard.From, guard.Users = withSites(names, guard.From), w.path(guard.Users)
+	guard.When = w.paths(When(All(onSite, All(guard.When...))))
 	guard.Backtrack = backtracks(guard.Regex, guard.When)
 	w.block(table("guard", guard.Guard), guard.Source.String(), guard.Comment)
 	w.out.Guards++

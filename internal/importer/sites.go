@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"waypost/rules"
+	"waypost/urlmatch"
 )
 
 // site is the rules that share a list of sites.
@@ -73,20 +74,56 @@ func withSites(names []string, paths rules.List) rules.List {
 // fence returns the test that keeps a site's rules away from the narrower sites inside it. The source picks the site
 // first, while here an exact path of any site comes before a prefix.
 func (s *site) fence(all []*site) rules.Condition {
-	var hosts []string
+	var inside []string
 	for _, other := range all {
 		for _, name := range other.names {
-			_, host, _ := splitSite(name)
-			pattern := strings.Replace(regexp.QuoteMeta(host), `\*`, ".+", 1)
-			if other != s && s.holds(name) && !slices.Contains(hosts, pattern) {
-				hosts = append(hosts, pattern)
+			if s.holds(name) {
+				inside = append(inside, name)
 			}
 		}
 	}
-	if hosts == nil {
-		return Constant(true)
+	return Not(hostTest(inside))
+}
+
+func hostTest(names []string) rules.Condition {
+	var patterns []string
+	for _, name := range names {
+		_, host, _ := splitSite(name)
+		host, wildcard := strings.CutPrefix(host, "*.")
+		if normal, err := urlmatch.NormalHost(host); err == nil {
+			host = normal
+		}
+		pattern := regexp.QuoteMeta(host)
+		if wildcard {
+			pattern = `.+\.` + pattern
+		}
+		if !slices.Contains(patterns, pattern) {
+			patterns = append(patterns, pattern)
+		}
 	}
-	return rules.Condition{Header: "Host", Matches: `(?i)^(` + strings.Join(hosts, "|") + `)\.?(:\d+)?$`, Not: true}
+	if patterns == nil {
+		return Constant(false)
+	}
+	return rules.Condition{Header: "Host", Matches: `^(` + strings.Join(patterns, "|") + `)(:\d+)?$`}
+}
+
+func hostless(name string) bool {
+	_, host, _ := splitSite(name)
+	return host == ""
+}
+
+// guarded returns the sites and the test for a guard. Beside rules for every host, one that is bound to a host is refused
+// as a hole. Those rules are fenced off from the host, so the guard tests it instead.
+func (s *site) guarded(all []*site) ([]string, rules.Condition) {
+	if slices.ContainsFunc(s.names, hostless) || !slices.ContainsFunc(all, func(other *site) bool { return slices.ContainsFunc(other.names, hostless) }) {
+		return s.names, s.fence(all)
+	}
+	names := make([]string, len(s.names))
+	for i, name := range s.names {
+		scheme, _, port := splitSite(name)
+		names[i] = scheme + port
+	}
+	return names, All(hostTest(s.names), s.fence(all))
 }
 
 func (s *site) holds(name string) bool {

@@ -200,7 +200,7 @@ func (e *evaluator) proxy(m *mount) (*output, error) {
 	}
 	action, err := e.proxyRule(backend)
 	if m.timeout > 0 {
-		e.Omit(m.at, "ProxyPass", "its timeout is left out")
+		action.Backend.Timeout = new(rules.Duration(m.timeout))
 	}
 	out := e.output(m.at, a, action)
 	if m.regex == "" {
