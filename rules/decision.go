@@ -157,7 +157,13 @@ func (d *Decision) Backends() []Upstream { return d.route.backends }
 // OldAddresses returns the addresses in the rule's was.
 func (d *Decision) OldAddresses() []Address { return d.route.was }
 
-// Expand fills a text such as a header's value or a variable with the step's captures.
-func (s *Step) Expand(text *urlmatch.Template, request *Request) string {
-	return text.Text(&urlmatch.Values{URL: &s.URL, Match: s.Match, Client: request.Client})
+// Expand fills a text such as a header's value or a variable with the step's captures, each passed through
+// escape unless that is nil.
+func (s *Step) Expand(text *urlmatch.Template, request *Request, escape func(string) string) string {
+	return text.Text(s.Values(request), escape)
+}
+
+// Values returns what templates are filled from.
+func (s *Step) Values(request *Request) *urlmatch.Values {
+	return &urlmatch.Values{URL: &s.URL, Match: s.Match, Client: request.Client}
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -68,6 +69,11 @@ func (c *compiler) samePages(written *urlmatch.Pattern) []*urlmatch.Pattern {
 		}
 	}
 	return patterns
+}
+
+// Admits reports whether allow and deny let a client in.
+func (g *Guard) Admits(client netip.Addr) bool {
+	return (g.Allow == nil || g.Allow.Contains(client)) && !g.Deny.Contains(client)
 }
 
 // GuardsAt adds the guards of another path that a request has led to, such as its index document or its script.

@@ -53,13 +53,21 @@ func (e *headerEdit) apply(header http.Header, step *Step, request *Request) {
 		header[name] = nil
 	}
 	for _, h := range e.set {
-		header[h.name] = []string{step.Expand(h.value, request)}
+		header[h.name] = []string{step.Expand(h.value, request, nil)}
 	}
 }
 
 // EditRequest applies the request_headers of every rule that matched, in order. A removed header is left with no values.
 func (d *Decision) EditRequest(header http.Header, request *Request) {
 	d.eachStep(func(step *Step) { step.route.requestHeaders.apply(header, step, request) })
+}
+
+// EditsRequest reports whether any rule that matched has request_headers.
+func (d *Decision) EditsRequest() (edits bool) {
+	d.eachStep(func(step *Step) {
+		edits = edits || len(step.route.requestHeaders.set)+len(step.route.requestHeaders.remove) > 0
+	})
+	return edits
 }
 
 // EditResponse applies the response_headers of every rule that matched, in order.

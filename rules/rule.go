@@ -49,7 +49,7 @@ type Rule struct {
 	RequestHeaders HeaderEdit `toml:"request_headers"`
 	// ResponseHeaders changes the response's headers.
 	ResponseHeaders HeaderEdit `toml:"response_headers"`
-	// ErrorPages names, by status, the files that replace error responses.
+	// ErrorPages names, by status, the files that replace Waypost's own error responses under this rule.
 	ErrorPages map[string]string `toml:"error_pages"`
 	// Backend holds the settings of a proxy rule's backends.
 	Backend Backend `toml:"backend"`

@@ -135,12 +135,15 @@ func (t *Template) portAfter(i int, scheme string, v *Values) string {
 	return ":" + strconv.Itoa(port)
 }
 
-// Text fills a template that ParseText made. Captures from the URL stay escaped.
-func (t *Template) Text(v *Values) string {
+// Text fills a template that ParseText made. Captures from the URL stay escaped, and each
+// passes through quote unless that is nil.
+func (t *Template) Text(v *Values, quote func(string) string) string {
 	text := ""
 	for i := range t.parts {
 		text += t.parts[i].literal
-		if p := &t.parts[i]; p.name != "" {
+		if p := &t.parts[i]; p.name != "" && quote != nil {
+			text += quote(p.filter(v.lookup(p.name)))
+		} else if p.name != "" {
 			text += p.filter(v.lookup(p.name))
 		}
 	}

@@ -31,6 +31,7 @@ func Root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "waypost",
 		Short:         "A reverse proxy that keeps old links working, moves legacy applications and terminates TLS",
+		Version:       currentVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -37,29 +37,6 @@ type URLs struct {
 	Charsets rules.List `toml:"charsets"`
 }
 
-// Test is a request with its expected answer.
-type Test struct {
-	// Source tells where the test was written.
-	Source rules.Source `toml:"-"`
-
-	// URL is what the client asks for.
-	URL string `toml:"url"`
-	// Method is the request's method. The default is GET.
-	Method string `toml:"method"`
-	// Headers are the request's headers.
-	Headers map[string]string `toml:"headers"`
-	// Client is the client's address. The default is 127.0.0.1.
-	Client string `toml:"client"`
-	// Status is the expected status. A request that reaches a backend or a program counts as 200.
-	Status int `toml:"status"`
-	// Location is the expected target of a redirect.
-	Location string `toml:"location"`
-	// Proxy is the URL that a backend is expected to be asked for.
-	Proxy string `toml:"proxy"`
-	// File is the file that is expected to be served or run.
-	File string `toml:"file"`
-}
-
 // Config is a whole configuration, with the tables of included files added to the main file's.
 type Config struct {
 	File

@@ -1,0 +1,69 @@
+package config
+
+import (
+	"slices"
+
+	"waypost/proxy"
+	"waypost/rules"
+)
+
+// Site is a configuration that is ready to serve or to ask.
+type Site struct {
+	Config *Config
+	Table  *rules.Table
+	Routes *proxy.Routes
+}
+
+// Options tie a Site to a running server. The offline tools leave them empty.
+type Options struct {
+	Shared *proxy.Shared
+	// HasCertificate tells which hosts are sent from HTTP to HTTPS. Without it, the configuration predicts that.
+	HasCertificate func(host string) bool
+}
+
+// Open loads a configuration, compiles it and makes its routes ready. The site is nil if the problems have Failed.
+func Open(path string, options Options) (*Site, rules.Problems) {
+	l := load(path)
+	c := &l.config
+	table, problems := rules.Compile(rules.Config{
+		Rules: c.Rules, Maps: c.Maps, Guards: c.Guards, Index: c.URLs.Index, Charsets: c.URLs.Charsets,
+		HTTPPorts: portsOf(c.Listen.HTTP), HTTPSPorts: portsOf(c.Listen.HTTPS), PublicHTTPSPort: c.Listen.PublicHTTPSPort,
+		MaxMapSize: int64(c.Limits.MapSize), Source: c.Source,
+	})
+	if options.HasCertificate == nil {
+		options.HasCertificate = c.PredictHTTPS(table)
+	}
+	routes, routeProblems := proxy.Prepare(table, proxy.Settings{
+		Shared: options.Shared, HasCertificate: options.HasCertificate, TrustedProxies: c.Listen.TrustedProxies,
+		ErrorPages: c.ErrorPages, Private: c.privatePaths(), Source: c.Source,
+		URLSize: int(c.Limits.URLSize), Programs: c.Limits.Programs, SpoolSize: int64(c.Limits.SpoolSize),
+	})
+	// What a table lacks may be the very key that could not be read.
+	problems = slices.DeleteFunc(problems, func(p rules.Problem) bool { return l.broken[p.Position] })
+	problems = slices.Concat(l.problems, problems, routeProblems)
+	if problems.Sort(); problems.Failed() {
+		return nil, problems
+	}
+	return &Site{c, table, routes}, problems
+}
+
+func portsOf(addresses []string) (ports []int) {
+	for _, address := range addresses {
+		if _, port, ok := splitListenAddress(address); ok {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+// privatePaths lists Waypost's own files, which no files rule gives away.
+func (c *Config) privatePaths() []string {
+	paths := slices.Concat(c.Inputs, c.TLS.PrivatePaths(c.Source), []string{c.AccessLogFile(), c.Source.Path(c.Listen.AdminUsers)})
+	for _, guard := range c.Guards {
+		paths = append(paths, guard.Source.Path(guard.Users))
+	}
+	for _, rule := range c.Rules {
+		paths = append(paths, rule.Source.Path(rule.Backend.Key))
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+}

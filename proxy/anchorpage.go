@@ -1,0 +1,43 @@
+package proxy
+
+import (
+	"bytes"
+	"html/template"
+
+	"waypost/rules"
+)
+
+// anchorPage picks a target by the anchor, which only the browser knows. Like a redirect, it leaves no history entry and
+// hands an anchor that it does not know on to the fallback.
+var anchorPage = template.Must(template.New("anchors").Parse(`<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<title>This page has moved</title>
+<script>
+(function () {
+  var anchors = {{.Anchors}}, target = {{.Location}}, name = location.hash.slice(1);
+  try { name = decodeURIComponent(name); } catch (notUTF8) {}
+  if (target.indexOf("#") < 0) target += location.hash;
+  for (var i = 0; i < anchors.length; i++) if (anchors[i].name === name) target = anchors[i].location;
+  location.replace(target);
+})();
+</script>
+<noscript><meta http-equiv="refresh" content="0; url={{.Location}}"></noscript>
+<p><a href="{{.Link}}">Continue</a></p>
+</html>
+`))
+
+func (x *exchange) sendAnchorPage() error {
+	var page bytes.Buffer
+	err := anchorPage.Execute(&page, struct {
+		Anchors  []rules.Anchor
+		Location string
+		// Link may have any scheme that the configuration gave it, such as ftp:.
+		Link template.URL
+	}{x.plan.Anchors, x.plan.Location, template.URL(x.plan.Location)})
+	if err == nil {
+		x.setCacheControl()
+		x.send(x.plan.Status, "text/html; charset=utf-8", page.Bytes())
+	}
+	return err
+}

@@ -1,0 +1,67 @@
+package proxy
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"waypost/proxy/internal/reply"
+)
+
+// outbound returns the Host for a backend, or "" for its own, and appends the headers that replace the client's. One with
+// no value only removes.
+func (x *exchange) outbound(fields []reply.Field) (host string, _ []reply.Field) {
+	plan, header := &x.plan, x.in.Header
+	host = cmp.Or(x.in.Host, x.request.URL.Authority())
+	forwardedFor, forwardedHost, forwardedPrefix := x.peer.address.String(), host, x.strippedPrefix()
+	if x.peer.trusted {
+		forwardedFor = strings.Join(append(slices.Clip(header["X-Forwarded-For"]), forwardedFor), ", ")
+		forwardedHost = cmp.Or(header.Get("X-Forwarded-Host"), host)
+		forwardedPrefix = strings.TrimSuffix(header.Get("X-Forwarded-Prefix"), "/") + forwardedPrefix
+	}
+	if old := plan.OldAddresses(); len(old) > 0 {
+		// The application is to believe that it has not moved.
+		host, forwardedHost, forwardedPrefix = cmp.Or(old[0].Authority(), host), "", ""
+		fields = append(fields, reply.Field{Name: "Forwarded"}, reply.Field{Name: "X-Forwarded-Port"}, reply.Field{Name: "X-Forwarded-Server"})
+	} else if plan.Backends()[0].Scheme == "https" {
+		host = ""
+	}
+	fields = append(fields,
+		reply.Field{Name: "X-Forwarded-For", Value: forwardedFor},
+		reply.Field{Name: "X-Forwarded-Proto", Value: x.request.URL.Scheme},
+		reply.Field{Name: "X-Forwarded-Host", Value: forwardedHost},
+		reply.Field{Name: "X-Forwarded-Prefix", Value: forwardedPrefix},
+		reply.Field{Name: requestIDHeader, Value: x.record.ID},
+	)
+	for name, values := range x.requestEdits() {
+		value := strings.Join(values, "")
+		if name == "Host" {
+			host = value
+			continue
+		}
+		fields = slices.DeleteFunc(fields, func(f reply.Field) bool { return f.Name == name })
+		fields = append(fields, reply.Field{Name: name, Value: value})
+	}
+	return host, fields
+}
+
+// strippedPrefix returns what a backend must put before its own paths to get public ones, where that is all it takes.
+func (x *exchange) strippedPrefix() string {
+	prefix, ok := strings.CutSuffix(x.plan.Match.Head, x.plan.BackendPrefix)
+	if !ok || !x.plan.IsPrefix() || len(x.plan.Rewrites) > 0 || prefix == "" {
+		return ""
+	}
+	// A backend may start its links with this, and "//" would make them name another host.
+	return "/" + strings.Trim(prefix, `/\`)
+}
+
+// requestEdits returns the rules' request_headers. A header with no values is to be removed.
+func (x *exchange) requestEdits() http.Header {
+	if !x.plan.EditsRequest() {
+		return nil
+	}
+	edits := http.Header{}
+	x.plan.EditRequest(edits, &x.request)
+	return edits
+}

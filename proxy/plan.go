@@ -1,0 +1,138 @@
+package proxy
+
+import (
+	"net/http"
+	"slices"
+
+	"waypost/proxy/static"
+	"waypost/rules"
+	"waypost/urlmatch"
+)
+
+// Plan is a decision, together with what its path resolves to on the disk.
+type Plan struct {
+	rules.Decision
+	// Found is set for a files or cgi rule. Status is then that of a refusal, or else 0.
+	Found static.Target
+
+	// forgiven is set once a 404 has been turned into another answer, which happens once.
+	forgiven bool
+}
+
+// Request returns a GET of the URL, from a client on this machine, for the offline tools to adjust.
+func (r *Routes) Request(u urlmatch.URL) *rules.Request {
+	request := r.table.Example(u)
+	request.HasCertificate = r.settings.HasCertificate
+	return request
+}
+
+// Plan tells what the handler would do with a request. It runs no program and asks no backend.
+func (r *Routes) Plan(request *rules.Request) Plan {
+	var plan Plan
+	r.plan(request, &plan)
+	return plan
+}
+
+func (r *Routes) plan(request *rules.Request, plan *Plan) {
+	plan.Decision = r.table.Decide(request)
+	r.lookAtDisk(request, plan)
+}
+
+// replace goes on with another decision. The guards that were met on the way still apply.
+func (r *Routes) replace(request *rules.Request, plan *Plan, next *rules.Decision) {
+	guards := plan.Guards
+	plan.Decision, plan.Found = *next, static.Target{}
+	for _, guard := range guards {
+		if !slices.Contains(plan.Guards, guard) {
+			plan.Guards = append(plan.Guards, guard)
+		}
+	}
+	r.lookAtDisk(request, plan)
+}
+
+func (r *Routes) lookAtDisk(request *rules.Request, plan *Plan) {
+	if plan.Action != rules.Files && plan.Action != rules.CGI {
+		return
+	}
+	plan.Found = r.find(request, &plan.Decision)
+	if len(r.guards) > 0 {
+		for _, path := range plan.Found.Aliases() {
+			r.table.GuardsAt(request, &plan.Decision, path)
+		}
+	}
+	if plan.Found.NeedsSlash && plan.AddSlash(request) || plan.Found.Err == nil {
+		return
+	}
+	plan.Status = statusOf(plan.Found.Err)
+	if plan.Found.Kind == static.Missing {
+		if next, ok := r.table.Fallback(request, &plan.Decision); ok {
+			r.replace(request, plan, &next)
+			return
+		}
+	}
+	if next := r.insteadOf(plan.Status, request, plan); next != nil {
+		r.replace(request, plan, next)
+	}
+}
+
+// insteadOf returns what answers in place of a source's 404, if anything does.
+func (r *Routes) insteadOf(status int, request *rules.Request, plan *Plan) *rules.Decision {
+	if status != http.StatusNotFound || !plan.Action.Fetches() || plan.forgiven {
+		return nil
+	}
+	plan.forgiven = true
+	if next, ok := r.table.Missing(request); ok {
+		return &next
+	}
+	return nil
+}
+
+// ExpectedStatus returns the status of the answer, guards aside. Reaching a file, a program or a backend counts as 200.
+func (p *Plan) ExpectedStatus() int {
+	if p.Status == 0 {
+		return http.StatusOK
+	}
+	return p.Status
+}
+
+// Barrier returns the guard that would refuse the request and its status, rates aside. Any password counts as right.
+func (p *Plan) Barrier(request *rules.Request) (*rules.Guard, int) {
+	for _, guard := range p.Guards {
+		if !guard.Admits(request.Client) {
+			return guard, http.StatusForbidden
+		}
+	}
+	for _, guard := range p.Guards {
+		if guard.Users != "" && request.Header.Get("Authorization") == "" {
+			return guard, http.StatusUnauthorized
+		}
+	}
+	return nil, 0
+}
+
+// Hop is one request on the way to a final answer.
+type Hop struct {
+	Request *rules.Request
+	Plan    Plan
+}
+
+// Follow returns every hop that a client makes on this server, and whether they go round in a loop. Where the first
+// request has a Trace, each gets its own.
+func (r *Routes) Follow(request *rules.Request) (hops []Hop, loops bool) {
+	for {
+		hops = append(hops, Hop{request, r.Plan(request)})
+		next, ok := r.table.Next(request, &hops[len(hops)-1].Plan.Decision)
+		if !ok {
+			return hops, false
+		}
+		if len(hops) > rules.MaxHops || slices.ContainsFunc(hops, func(hop Hop) bool {
+			return hop.Request.URL.SameResource(&next.URL) && hop.Request.URL.Anchor == next.URL.Anchor
+		}) {
+			return hops, true
+		}
+		if request.Trace != nil {
+			next.Trace = new(rules.Trace)
+		}
+		request = next
+	}
+}
