@@ -237,7 +237,7 @@ func TestCutUploadNeverLooksWhole(t *testing.T) {
 		})
 		conn := f.Dial()
 		fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n")
-		receive(t, ends)
+		_ = receive(t, ends)
 		fmt.Fprint(conn, "not a size\r\n")
 		if receive(t, ends) == nil {
 			t.Error("the backend took half a body for the whole")
@@ -295,7 +295,7 @@ func TestUpgradeCarriesBytesBothWays(t *testing.T) {
 		conn := f.Dial()
 		fmt.Fprint(conn, "GET /echo HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: echo\r\n\r\nearly ")
 		in := bufio.NewReader(conn)
-		if response := must(http.ReadResponse(in, nil)); response.StatusCode != 101 || response.Header.Get("Upgrade") != "echo" {
+		if response := must(http.ReadResponse(in, nil)); response.StatusCode != http.StatusSwitchingProtocols || response.Header.Get("Upgrade") != "echo" {
 			t.Fatalf("got %+v", response)
 		}
 		wantText(t, in, "hello ")
