@@ -15,6 +15,7 @@ import (
 
 	"waypost/proxy/cgi"
 	"waypost/proxy/guard"
+	"waypost/proxy/upstream"
 	"waypost/rules"
 )
 
@@ -30,7 +31,7 @@ type Options struct {
 type Shared struct {
 	rates    *guard.Rates
 	gateway  cgi.Gateway
-	backends backendRegistry
+	backends upstream.Registry
 }
 
 func newShared() *Shared { return &Shared{rates: guard.NewRates()} }
@@ -43,7 +44,11 @@ type Handler struct {
 }
 
 // NewHandler returns a handler. Call Use before it serves.
-func NewHandler(options Options) *Handler { return &Handler{options: options, shared: newShared()} }
+func NewHandler(options Options) *Handler {
+	h := &Handler{options: options, shared: newShared()}
+	h.shared.backends.OnHealth = h.logHealth
+	return h
+}
 
 // Shared returns the state that goes into the Settings of this handler's routes.
 func (h *Handler) Shared() *Shared { return h.shared }
@@ -60,7 +65,7 @@ func (h *Handler) Routes() *Routes { return h.routes.Load() }
 // Close drops idle connections and stops health checks.
 func (h *Handler) Close() {
 	h.shared.gateway.Close()
-	h.closeBackends()
+	h.shared.backends.Close()
 }
 
 // exchange is one request on its way through the handler.
@@ -75,6 +80,8 @@ type exchange struct {
 	pass    guard.Pass
 	out     response
 	record  Record
+	// fields is room for the headers that a backend gets from us.
+	fields [8]upstream.Field
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}

@@ -53,7 +53,11 @@ func (x *exchange) strippedPrefix() string {
 		return ""
 	}
 	// A backend may start its links with this, and "//" would make them name another host.
-	return "/" + strings.Trim(prefix, `/\`)
+	inner := strings.Trim(prefix, `/\`)
+	if prefix[1:] == inner {
+		return prefix
+	}
+	return "/" + inner
 }
 
 // requestEdits returns the rules' request_headers. A header with no values is to be removed.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"waypost/proxy/guard"
+	"waypost/proxy/upstream"
 	"waypost/rules"
 	"waypost/urlmatch"
 )
@@ -43,7 +44,7 @@ type Routes struct {
 
 // route is what one rule needs in order to be carried out.
 type route struct {
-	backends   backendGroup
+	backends   *upstream.Group
 	disk       diskSource
 	links      linkSite
 	page       page

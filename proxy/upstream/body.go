@@ -62,13 +62,10 @@ func (x *exchange) prepareBody() error {
 
 func (x *exchange) storeBody() error {
 	stored, err := spool.Read(x.In.Body, x.In.ContentLength, cmp.Or(x.SpoolLimit, spool.DefaultLimit))
-	switch {
-	case errors.Is(err, spool.ErrTooLarge):
-		return fmt.Errorf("%w: %w", ErrTooLarge, err)
-	case errors.Is(err, spool.ErrRead):
-		return fmt.Errorf("%w: %w", ErrBadRequest, err)
-	case err != nil:
+	if errors.Is(err, spool.ErrStorage) {
 		return err
+	} else if err != nil {
+		return fmt.Errorf("%w: %w", ErrBadRequest, err)
 	}
 	if stored.Size() > smallBody {
 		x.body = body{length: stored.Size(), stored: stored}

@@ -37,6 +37,13 @@ func (cs *Clients) ConnState(conn net.Conn, state http.ConnState) {
 	}
 }
 
+// WithClient is Clients for a server whose connections have a context that ends with them, as those of HTTP/3 do.
+func WithClient(connection context.Context) context.Context {
+	c := new(client)
+	context.AfterFunc(connection, c.close)
+	return context.WithValue(connection, clientKey{}, c)
+}
+
 // client is one client connection.
 type client struct {
 	pinned, closed atomic.Bool

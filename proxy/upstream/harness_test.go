@@ -118,7 +118,7 @@ func startFront(t *testing.T, settings rules.Backend, backends ...rules.Upstream
 		case f.results <- err:
 		default:
 		}
-		for sentinel, status := range map[error]int{ErrFailed: 502, ErrUnavailable: 503, ErrTimeout: 504, ErrBadRequest: 400, ErrTooLarge: 413} {
+		for sentinel, status := range map[error]int{ErrFailed: 502, ErrUnavailable: 503, ErrTimeout: 504, ErrBadRequest: 400} {
 			if _, begun := w.Header()["Content-Type"]; errors.Is(err, sentinel) && !begun {
 				http.Error(w, err.Error(), status)
 				return

@@ -15,7 +15,8 @@ import (
 	"waypost/proxy/internal/reply"
 )
 
-// The errors of [Group.Serve] wrap one of these, unless the client left or the response refused a write.
+// The errors of [Group.Serve] wrap one of these, unless the client left, the response refused a write,
+// or a temporary file failed.
 var (
 	// ErrFailed marks a backend that could not be reached, or whose reply was unusable.
 	ErrFailed = errors.New("the backend failed")
@@ -23,10 +24,8 @@ var (
 	ErrTimeout = errors.New("the backend timed out")
 	// ErrUnavailable marks a request for which no backend had room or health.
 	ErrUnavailable = errors.New("no backend is available")
-	// ErrBadRequest marks a request that cannot be passed on, or whose body broke off.
+	// ErrBadRequest marks a request that cannot be passed on, or whose body broke off or is too large to store.
 	ErrBadRequest = errors.New("the request cannot be passed on")
-	// ErrTooLarge marks a body that had to be stored, and is past the limit.
-	ErrTooLarge = errors.New("the request cannot be buffered")
 )
 
 // Field is a header with its name in canonical form.
