@@ -39,16 +39,6 @@ type Listen struct {
 // HTTP3Enabled reports whether the https addresses also serve HTTP/3.
 func (l *Listen) HTTP3Enabled() bool { return l.HTTP3 == nil || *l.HTTP3 }
 
-// Ports lists the ports of the http and https addresses.
-func (l *Listen) Ports() (ports []int) {
-	for _, address := range slices.Concat(l.HTTP, l.HTTPS) {
-		if _, port, ok := splitListenAddress(address); ok {
-			ports = append(ports, port)
-		}
-	}
-	return ports
-}
-
 // Log says what is logged, and where.
 type Log struct {
 	// Access is "stdout", "stderr", a file, or "off". The default is "stdout".

@@ -12,18 +12,13 @@ import (
 
 	"waypost/internal/redact"
 	"waypost/proxy"
-	"waypost/rules"
 )
 
-// RuleName is what stands for a rule in logs and metrics: its name, or else where it was written.
-func RuleName(rule *rules.Rule) string {
-	switch {
-	case rule == nil:
+func ruleName(r *proxy.Record) string {
+	if r.Rule == nil {
 		return ""
-	case rule.Name != "":
-		return rule.Name
 	}
-	return rule.Source.Position.String()
+	return r.Rule.Label()
 }
 
 func jsonFormat(out io.Writer) func(*proxy.Record) {
@@ -41,7 +36,7 @@ func jsonFormat(out io.Writer) func(*proxy.Record) {
 			Int("status", r.Status).
 			Int64("bytes", r.Bytes).
 			Float64("duration_ms", float64(r.Duration.Microseconds())/1000).
-			Str("rule", RuleName(r.Rule))
+			Str("rule", ruleName(r))
 		addOutcome(line, r)
 		addIfSet(line, "referer", redact.URL(header(r, "Referer")))
 		addIfSet(line, "user_agent", header(r, "User-Agent"))
@@ -56,7 +51,7 @@ func textFormat(out io.Writer, color bool) func(*proxy.Record) {
 	log := zerolog.New(console)
 	return func(r *proxy.Record) {
 		line := log.Log().Time(zerolog.TimestampFieldName, r.Start).Stringer("client", r.Client).
-			Stringer("took", r.Duration.Round(10*time.Microsecond)).Str("rule", cmp.Or(RuleName(r.Rule), "none"))
+			Stringer("took", r.Duration.Round(10*time.Microsecond)).Str("rule", cmp.Or(ruleName(r), "none"))
 		addOutcome(line, r)
 		target := redact.URL(r.Request.RequestURI)
 		if r.Request.URL.Host == "" {

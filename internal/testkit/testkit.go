@@ -145,3 +145,11 @@ func must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// FaultSize picks a size for a test of the fault suite: the full one where WAYPOST_FAULTS=full, and else the short.
+func FaultSize[Size any](short, full Size) Size {
+	if os.Getenv("WAYPOST_FAULTS") == "full" {
+		return full
+	}
+	return short
+}

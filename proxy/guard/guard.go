@@ -65,7 +65,7 @@ type Pass struct {
 // each rate counts it once. Networks come first and passwords last, so that a rate also limits guessing.
 func (p *Pass) Check(guards []*Guard, r *http.Request, client netip.Addr) error {
 	for _, g := range guards {
-		if g.spec.Deny.Contains(client) || g.spec.Allow != nil && !g.spec.Allow.Contains(client) {
+		if !g.spec.Admits(client) {
 			return g.refuse(http.StatusForbidden, "", "", "the client's network is not allowed")
 		}
 	}

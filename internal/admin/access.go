@@ -1,0 +1,87 @@
+package admin
+
+import (
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"waypost/internal/config"
+	"waypost/proxy/guard"
+	"waypost/rules"
+)
+
+// Access is what one configuration says of the admin listener.
+type Access struct {
+	on        bool
+	hosts     []string
+	guards    []*guard.Guard
+	ruleNames map[string]bool
+}
+
+// Prepare reads the admin listener's settings and its password file.
+func (a *Admin) Prepare(cfg *config.Config, problems *rules.Problems) *Access {
+	if cfg.Listen.Admin == "" {
+		return &Access{}
+	}
+	access := &Access{on: true, ruleNames: map[string]bool{}}
+	for _, host := range append([]string{"localhost", cfg.Listen.Admin}, cfg.Listen.AdminHosts...) {
+		access.hosts = append(access.hosts, hostName(host))
+	}
+	if cfg.Listen.AdminUsers != "" {
+		source := rules.Source{Position: cfg.Source.At("listen.admin_users")}
+		spec := &rules.Guard{Source: source, Users: cfg.Listen.AdminUsers, Realm: "Waypost"}
+		access.guards = []*guard.Guard{guard.Open(spec, nil, problems)}
+	} else if host := hostName(cfg.Listen.Admin); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		problems.Warnf(cfg.Source.At("listen.admin"), "set admin_users to serve the rest",
+			"admin = %q is not loopback, so it serves only health and metrics", cfg.Listen.Admin)
+	}
+	for i := range cfg.Rules {
+		access.ruleNames[cfg.Rules[i].Label()] = true
+	}
+	for _, m := range cfg.Maps {
+		access.ruleNames[filepath.Base(m.File)] = true
+	}
+	return access
+}
+
+func hostName(hostPort string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
+}
+
+// refuseForeigners keeps out web pages that an operator happens to visit. They could post here, or point a name of
+// their own at this address and read the answers.
+func (a *Admin) refuseForeigners(next http.Handler) http.Handler {
+	next = http.NewCrossOriginProtection().Handler(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host := hostName(r.Host)
+		if _, err := netip.ParseAddr(host); err != nil && host != "" && !slices.Contains(a.access.Load().hosts, host) {
+			http.Error(w, "this host name is not in [listen] admin_hosts", http.StatusForbidden)
+			return
+		}
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (a *Admin) requireUser(next http.Handler, loopback bool) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		guards := a.access.Load().guards
+		if len(guards) == 0 && !loopback {
+			http.Error(w, "beyond loopback, only /healthz, /readyz and /metrics are served without [listen] admin_users",
+				http.StatusForbidden)
+			return
+		}
+		if refusal, ok := errors.AsType[*guard.Refusal](new(guard.Pass).Check(guards, r, netip.Addr{})); ok {
+			w.Header().Set(refusal.Header, refusal.Value)
+			http.Error(w, http.StatusText(refusal.Status), refusal.Status)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,122 @@
+package server
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"waypost/internal/config"
+	"waypost/internal/logs"
+	"waypost/rules"
+)
+
+func (s *server) reloadWhenAsked(ctx context.Context, hangup <-chan os.Signal) {
+	var ticks <-chan time.Time
+	if s.options.Watch {
+		ticks = time.Tick(watchInterval)
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangup:
+			s.reload()
+		case <-ticks:
+			s.reloading.Lock()
+			changed := s.watched.changed()
+			s.reloading.Unlock()
+			if changed {
+				s.reload()
+			}
+		}
+	}
+}
+
+// reload takes the whole configuration, or none of it.
+func (s *server) reload() (problems rules.Problems) {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	if s.stopping {
+		return rules.Problems{{Message: "the server is stopping"}}
+	}
+	s.notify(daemon.SdNotifyReloading + "\n" + daemon.SdNotifyMonotonicUsec())
+	defer s.notify(daemon.SdNotifyReady)
+	start := time.Now()
+	problems = s.load()
+	s.admin.Reloaded(problems)
+	s.logProblems(problems)
+	if !problems.Failed() {
+		s.log.Info().Stringer("took", time.Since(start).Round(time.Millisecond)).Msg("reloaded")
+		return problems
+	}
+	// Log rotation relies on the signal, and must not wait for the configuration to be mended.
+	if output, err := logs.OpenOutput(s.config); err == nil {
+		s.access.Use(output)
+	}
+	s.log.Error().Msg("reload failed; the last good configuration stays in force")
+	return problems
+}
+
+// open reads the configuration and runs its tests.
+func (s *server) open() (*config.Site, rules.Problems) {
+	if s.options.Watch {
+		s.watched.note(s.options.Config)
+	}
+	hasCertificate := s.certs.HasCertificate
+	site, problems := config.Open(s.options.Config, config.Options{
+		Shared: s.handler.Shared(), HasCertificate: func(host string) bool { return hasCertificate(host) },
+	})
+	if problems.Failed() {
+		return nil, problems
+	}
+	// As under check, the tests assume the certificates that the configuration is going to have.
+	hasCertificate = site.Config.PredictHTTPS(site.Table)
+	problems = append(problems, site.RunTests()...)
+	hasCertificate = s.certs.HasCertificate
+	return site, problems
+}
+
+// load prepares everything that can fail, and only then puts it to use.
+func (s *server) load() (problems rules.Problems) {
+	defer returnMemory()
+	defer problems.Sort()
+	site, problems := s.open()
+	if problems.Failed() {
+		return problems
+	}
+	cfg := site.Config
+	bound := s.sockets.bind(cfg, &problems)
+	adminAccess := s.admin.Prepare(cfg, &problems)
+	certificates, certProblems := s.certs.Prepare(cfg, site.Table)
+	problems = append(problems, certProblems...)
+	output, err := logs.OpenOutput(cfg)
+	if err != nil {
+		problems.Errorf(cfg.Source.At("log.access"), "", "cannot open the access log: %v", err)
+	}
+	if problems.Failed() {
+		output.Discard()
+		bound.discard()
+		return problems
+	}
+
+	s.config = cfg
+	s.log.SetLevel(cfg.Log.Level)
+	s.access.Use(output)
+	s.handler.Use(site.Routes)
+	s.admin.Use(adminAccess)
+	s.certs.Use(certificates)
+	s.listen(bound)
+	return problems
+}
+
+func (s *server) logProblems(problems rules.Problems) {
+	for _, problem := range problems {
+		line := s.log.Error
+		if problem.Warning {
+			line, problem.Warning = s.log.Warn, false
+		}
+		line().Msg(problem.String())
+	}
+}

@@ -1,0 +1,169 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/coreos/go-systemd/v22/activation"
+
+	"waypost/internal/config"
+	"waypost/rules"
+)
+
+// sockets are the bound addresses. A reload keeps each that it still needs, so that no client is refused.
+type sockets struct {
+	inherited []inheritedSocket
+	open      map[string]*socket
+}
+
+// socket is one address, with whatever is serving it.
+type socket struct {
+	tcp   *net.TCPListener
+	front *front
+	udp   net.PacketConn
+	http3 *http3Server
+}
+
+// inheritedSocket was bound by systemd. It stays open for good, and listeners are copies of it.
+type inheritedSocket struct {
+	file    *os.File
+	address net.Addr
+}
+
+func newSockets() *sockets {
+	s := &sockets{}
+	for _, file := range activation.Files(true) {
+		if listener, err := net.FileListener(file); err == nil {
+			s.inherited = append(s.inherited, inheritedSocket{file, listener.Addr()})
+			listener.Close()
+		} else if conn, err := net.FilePacketConn(file); err == nil {
+			s.inherited = append(s.inherited, inheritedSocket{file, conn.LocalAddr()})
+			conn.Close()
+		}
+	}
+	return s
+}
+
+// binding is the sockets of a configuration that is not yet in use.
+type binding struct {
+	sockets []boundSocket
+	// fresh lists what was opened for it.
+	fresh []io.Closer
+}
+
+type boundSocket struct {
+	config.ListenAddress
+	name string
+	tcp  *net.TCPListener
+	udp  net.PacketConn
+}
+
+func (b *binding) discard() {
+	for _, socket := range b.fresh {
+		socket.Close()
+	}
+}
+
+// bind opens the sockets that a configuration needs and that are not open yet.
+func (s *sockets) bind(cfg *config.Config, problems *rules.Problems) *binding {
+	b := &binding{}
+	if len(cfg.Listen.HTTP)+len(cfg.Listen.HTTPS) == 0 {
+		problems.Errorf(cfg.Source.At("listen"), `add http = [":8080"] under [listen]`, "there is no address to listen on")
+	}
+	for _, listen := range cfg.ListenAddresses() {
+		if err := s.bindTCP(b, listen); err != nil {
+			problems.Errorf(listen.At, bindHint(err), "cannot listen on %q: %v", listen.Address, cause(err))
+		}
+	}
+	for i := range b.sockets {
+		bound := &b.sockets[i]
+		if bound.Key != "https" || !cfg.Listen.HTTP3Enabled() {
+			continue
+		}
+		if err := s.bindUDP(b, bound); err != nil && cfg.Listen.HTTP3 != nil {
+			problems.Errorf(bound.At, bindHint(err), "cannot listen on %q for HTTP/3: %v", bound.Address, cause(err))
+		} else if err != nil {
+			problems.Warnf(bound.At, "free the UDP port, or write http3 = false", "HTTP/3 is not offered: %v", err)
+			cfg.Listen.HTTP3 = new(false)
+		}
+	}
+	return b
+}
+
+func (s *sockets) bindTCP(b *binding, listen config.ListenAddress) error {
+	wanted, err := net.ResolveTCPAddr("tcp", listen.Address)
+	if err != nil {
+		return err
+	}
+	if wanted.IP.IsUnspecified() {
+		wanted.IP = nil
+	}
+	add := func(name string, open func() (net.Listener, error)) error {
+		if known := s.open[name]; known != nil {
+			b.sockets = append(b.sockets, boundSocket{ListenAddress: listen, name: name, tcp: known.tcp})
+			return nil
+		}
+		listener, err := open()
+		if err == nil {
+			b.sockets = append(b.sockets, boundSocket{ListenAddress: listen, name: name, tcp: listener.(*net.TCPListener)})
+			b.fresh = append(b.fresh, listener)
+		}
+		return err
+	}
+	found := false
+	for _, passed := range s.inherited {
+		if at, ok := passed.address.(*net.TCPAddr); ok && at.Port == wanted.Port && (wanted.IP == nil || at.IP.Equal(wanted.IP)) {
+			found = true
+			err = errors.Join(err, add(at.String(), func() (net.Listener, error) { return net.FileListener(passed.file) }))
+		}
+	}
+	if found {
+		return err
+	}
+	name := wanted.String()
+	if wanted.Port == 0 {
+		name = listen.Key + " " + name // Each key gets a free port of its own.
+	}
+	return add(name, func() (net.Listener, error) { return net.Listen("tcp", wanted.String()) })
+}
+
+func (s *sockets) bindUDP(b *binding, bound *boundSocket) (err error) {
+	if known := s.open[bound.name]; known != nil && known.udp != nil {
+		bound.udp = known.udp
+		return nil
+	}
+	address := bound.tcp.Addr().String()
+	open := func() (net.PacketConn, error) { return net.ListenPacket("udp", address) }
+	for _, passed := range s.inherited {
+		if passed.address.Network() == "udp" && passed.address.String() == address {
+			open = func() (net.PacketConn, error) { return net.FilePacketConn(passed.file) }
+		}
+	}
+	if bound.udp, err = open(); err == nil {
+		b.fresh = append(b.fresh, bound.udp)
+	}
+	return err
+}
+
+func bindHint(err error) string {
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return "stop the program that has the port, or choose another"
+	case errors.Is(err, syscall.EACCES):
+		return "choose a port from 1024 up, or grant CAP_NET_BIND_SERVICE"
+	case errors.Is(err, syscall.EADDRNOTAVAIL):
+		return "write one of this machine's addresses, or only the port"
+	}
+	return ""
+}
+
+// cause leaves out the operation and address that net's errors repeat.
+func cause(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return err
+}
