@@ -85,11 +85,11 @@ func checkSameAsTheLibrary(t *testing.T, text string, _ *rand.Rand) {
 		if content = None; kind != html.StartTagToken && kind != html.SelfClosingTagToken {
 			continue
 		}
-		raw := strings.ToLower(string(tokens.Raw()))
+		words := strings.FieldsFunc(strings.ToLower(string(tokens.Raw())), func(r rune) bool { return strings.ContainsRune(whitespace+`/>="'`, r) })
 		token := tokens.Token()
 		for _, attribute := range token.Attr {
 			find(AttributeSyntax(attribute.Key), []byte(attribute.Val))
-			if AttributeSyntax(attribute.Key) != None && strings.Count(raw, attribute.Key+"=") != 1 {
+			if first := slices.Index(words, attribute.Key); AttributeSyntax(attribute.Key) != None && (first < 0 || slices.Contains(words[first+1:], attribute.Key)) {
 				return // The library keeps only the first of two attributes with one name.
 			}
 		}
