@@ -12,6 +12,7 @@ import (
 	"waypost/proxy/cgi"
 	"waypost/proxy/guard"
 	"waypost/proxy/internal/spool"
+	"waypost/proxy/links"
 	"waypost/proxy/static"
 	"waypost/proxy/upstream"
 )
@@ -50,6 +51,7 @@ var statuses = []struct {
 	{cgi.ErrTimeout, http.StatusGatewayTimeout},
 	{cgi.ErrBusy, http.StatusServiceUnavailable},
 	{cgi.ErrServer, http.StatusBadGateway},
+	{links.ErrCoding, http.StatusBadGateway},
 	{cgi.ErrProgram, http.StatusInternalServerError},
 	{spool.ErrTooLarge, http.StatusRequestEntityTooLarge},
 	{os.ErrDeadlineExceeded, http.StatusRequestTimeout},

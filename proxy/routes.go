@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"waypost/proxy/guard"
+	"waypost/proxy/links"
 	"waypost/proxy/upstream"
 	"waypost/rules"
 	"waypost/urlmatch"
@@ -46,7 +47,7 @@ type Routes struct {
 type route struct {
 	backends   *upstream.Group
 	disk       diskSource
-	links      linkSite
+	links      *links.Site
 	page       page
 	body       *urlmatch.Template
 	errorPages map[int]page

@@ -29,7 +29,8 @@ type Replacement struct {
 // RewritesLinks reports whether URLs in bodies may be rewritten.
 func (o *LinkOptions) RewritesLinks() bool { return enabled(o.Links) }
 
-func (o *LinkOptions) validate(source Source, problems *Problems) {
+// CheckReplacements records the faults in Replace.
+func (o *LinkOptions) CheckReplacements(source Source, problems *Problems) {
 	for i, replacement := range o.Replace {
 		at := source.At(fmt.Sprintf("replace.%d", i))
 		if replacement.Find == "" {

@@ -35,8 +35,13 @@ type Options struct {
 	Applications []rules.Address
 	// Old are the addresses that the applications had.
 	Old []rules.Address
-	// Progress, if set, is told how many URLs have been requested.
-	Progress func(requested int)
+}
+
+// AddMoves adds the new and old addresses of a configuration's moved applications.
+func (o *Options) AddMoves(moves []rules.Move) {
+	for _, move := range moves {
+		o.Applications, o.Old = append(o.Applications, move.New), append(o.Old, move.Old)
+	}
 }
 
 // resource is a URL on the crawled host.
@@ -123,9 +128,6 @@ func (c *crawler) visit(ctx context.Context, batch []*resource) {
 		if r.answer != nil {
 			c.read(r)
 		}
-	}
-	if c.Progress != nil {
-		c.Progress(c.requested)
 	}
 }
 

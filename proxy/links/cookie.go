@@ -41,7 +41,7 @@ func (m *mapper) moveCookie(cookie string) string {
 func (m *mapper) isOldDomain(domain string) bool {
 	holds := func(host string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }
 	return !holds(m.publicOrigin().host) && (holds(readOrigin(m.view.BackendHost).host) ||
-		slices.ContainsFunc(m.site.backends, func(b Backend) bool { return holds(b.Host) }) ||
+		slices.ContainsFunc(m.site.backends, func(b origin) bool { return holds(b.host) }) ||
 		slices.ContainsFunc(m.site.moves, func(move rules.Move) bool { return holds(move.Old.Host) }))
 }
 

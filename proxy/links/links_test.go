@@ -17,7 +17,7 @@ type stage struct {
 	view View
 }
 
-var appBackend = []Backend{{Scheme: "http", Host: "app.internal", Port: 8080}}
+var appBackend = []rules.Upstream{{Scheme: "http", Host: "app.internal:8080"}}
 
 func prefix(host, path string) rules.Address {
 	return rules.Address{Host: host, Path: path, Prefix: true}

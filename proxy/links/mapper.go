@@ -75,7 +75,7 @@ func (m *mapper) originOf(authority []byte) origin {
 		return o.host != "" && o.host == host && (o.port == port || m.site.isBackendPort(o.port))
 	}
 	told := readOrigin(m.view.BackendHost)
-	o.backend = m.site.isBackend(o.host, o.port)
+	o.backend = slices.Contains(m.site.backends, o)
 	o.own = o.backend || names(told.host, told.port) ||
 		slices.ContainsFunc(m.site.moves, func(move rules.Move) bool { return names(move.Old.Host, move.Old.Port) })
 	m.last, m.lastText = o, append(m.lastText[:0], authority...)

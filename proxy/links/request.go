@@ -53,11 +53,7 @@ func (m *mapper) mapRequestBack(request *outbound) {
 	}
 	if url := field(request.Header, "Destination"); url != "" {
 		// WebDAV servers compare the scheme with that of their own connection.
-		scheme := ""
-		if len(m.site.backends) > 0 {
-			scheme = m.site.backends[0].Scheme + ":"
-		}
-		request.set("Destination", m.mapBack(url, scheme, resources))
+		request.set("Destination", m.mapBack(url, m.site.backendScheme, resources))
 	}
 }
 

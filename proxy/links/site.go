@@ -19,18 +19,14 @@ type Site struct {
 	index *Index
 	// moves are the rule's own, and the first is the address that its backend is told it has.
 	moves    []rules.Move
-	backends []Backend
+	backends []origin
+	// backendScheme is that of a proxy rule's connections, with its colon.
+	backendScheme string
 	// divided is set where a part of the rule's old paths may have moved somewhere else.
 	divided  bool
 	literals map[string][]scan.Literal
 	// version changes with any setting that could change a rewritten body.
 	version string
-}
-
-// Backend is where a rule's requests go. Its Host is in normal form, and its Port is 0 for the default.
-type Backend struct {
-	Scheme, Host string
-	Port         int
 }
 
 // View tells how the client and the backend see one request.
@@ -47,8 +43,16 @@ type View struct {
 }
 
 // NewSite prepares a proxy, files or cgi rule.
-func NewSite(rule *rules.Rule, index *Index, backends []Backend) *Site {
-	s := &Site{rule: rule, index: index, moves: index.byRule[rule], backends: backends, literals: map[string][]scan.Literal{}}
+func NewSite(rule *rules.Rule, index *Index, backends []rules.Upstream) *Site {
+	s := &Site{rule: rule, index: index, moves: index.byRule[rule], literals: map[string][]scan.Literal{}}
+	for _, backend := range backends {
+		if s.backendScheme = "http:"; backend.Scheme == "https" {
+			s.backendScheme = "https:"
+		}
+		if !backend.Unix {
+			s.backends = append(s.backends, readOrigin(backend.Host))
+		}
+	}
 	s.divided = slices.ContainsFunc(s.moves, func(move rules.Move) bool {
 		return index.movedBelow(s.moves[0].Old.Host, move.Old.Path) || index.movedBelow("", move.Old.Path)
 	})
@@ -72,10 +76,6 @@ func (s *Site) moved(view *View) bool {
 // knowsPublicPrefix reports whether the backend is told the public prefix, and so may write links that are right already.
 func (s *Site) knowsPublicPrefix() bool { return len(s.moves) == 0 || len(s.rule.Proxy) == 0 }
 
-func (s *Site) isBackend(host string, port int) bool {
-	return slices.ContainsFunc(s.backends, func(b Backend) bool { return b.Host == host && b.Port == port })
-}
-
 func (s *Site) isBackendPort(port int) bool {
-	return slices.ContainsFunc(s.backends, func(b Backend) bool { return b.Port == port })
+	return slices.ContainsFunc(s.backends, func(b origin) bool { return b.port == port })
 }
