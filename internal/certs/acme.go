@@ -123,11 +123,6 @@ func (a *acmeManager) manage(eager []string, mayOrder func(name string) bool) {
 	defer a.mu.Unlock()
 	first := a.mayOrder == nil
 	a.mayOrder = mayOrder
-	for name := range a.held {
-		if !mayOrder(name) {
-			delete(a.held, name)
-		}
-	}
 	for name, managed := range a.names {
 		if managed.eager = false; !mayOrder(name) {
 			a.forget(managed)
@@ -135,6 +130,7 @@ func (a *acmeManager) manage(eager []string, mayOrder func(name string) bool) {
 			managed.retryAt = time.Time{}
 		}
 	}
+	maps.DeleteFunc(a.held, func(name string, _ *tls.Certificate) bool { return a.names[name] == nil && !mayOrder(name) })
 	for _, name := range eager {
 		managed := a.track(name)
 		managed.eager = true

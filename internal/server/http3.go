@@ -16,6 +16,8 @@ import (
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 	"github.com/rs/zerolog"
+
+	"waypost/proxy/upstream"
 )
 
 const (
@@ -44,6 +46,7 @@ func serveHTTP3(conn net.PacketConn, tlsConfig *tls.Config, handler http.Handler
 		TLSConfig: tlsConfig,
 		// Anyone on the path can replay a 0-RTT request, and legacy applications change state on GET.
 		QUICConfig:        &quic.Config{Allow0RTT: false, KeepAlivePeriod: 15 * time.Second},
+		ConnContext:       func(ctx context.Context, _ *quic.Conn) context.Context { return upstream.WithClient(ctx) },
 		ReadHeaderTimeout: http3HeaderTimeout,
 		IdleTimeout:       idle,
 		MaxHeaderBytes:    maxHeaderBytes,
