@@ -102,7 +102,7 @@ func (e *exchange) close() {
 		e.conn.Close()
 	default:
 		e.conn.Close()
-		<-e.sent
+		_ = <-e.sent // only to wait: the buffers must be free
 	}
 	e.conn.discard()
 }

@@ -122,7 +122,7 @@ func (p *process) Read(buffer []byte) (int, error) {
 			err = nil
 		}
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = p.outcome()
 	}
 	p.end = silence(err)

@@ -57,10 +57,10 @@ func uninterrupted(call func() error) error {
 type descriptor int
 
 // openFile opens a regular file by its real path. It fails if a link or a pipe has been put in since the path was checked.
-func openFile(real string) (descriptor, facts, error) {
+func openFile(realPath string) (descriptor, facts, error) {
 	var fd int
 	err := uninterrupted(func() (err error) {
-		fd, err = openWithoutLinks(real, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK)
+		fd, err = openWithoutLinks(realPath, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK)
 		return err
 	})
 	if err != nil {

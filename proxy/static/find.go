@@ -58,7 +58,7 @@ func (t *Target) Aliases() []string {
 	if t.PathInfo != "" {
 		paths = append(paths, t.Path+t.PathInfo)
 	}
-	if rest, ok := below(t.Root, t.node.real); ok && t.node.real != t.File && t.File != t.walk.Path {
+	if rest, ok := below(t.Root, t.node.realPath); ok && t.node.realPath != t.File && t.File != t.walk.Path {
 		paths = append(paths, t.prefix+rest)
 	}
 	for i, path := range paths {
@@ -118,7 +118,7 @@ func (f *Folder) find(t *Target, query Query) error {
 
 // start puts the target at the folder or file that the prefix stands for.
 func (t *Target) start(within string) (err error) {
-	t.Path, t.File = t.prefix, t.walk.top.real
+	t.Path, t.File = t.prefix, t.walk.top.realPath
 	if t.node, err = t.walk.begin(); err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (t *Target) start(within string) (err error) {
 		}
 		t.File = join(t.File, t.node.name)
 	}
-	if t.Root = t.node.real; t.node.isFolder() {
+	if t.Root = t.node.realPath; t.node.isFolder() {
 		t.File = t.Root
 	} else {
 		t.Root = t.Root[:max(strings.LastIndexByte(t.Root, '/'), 1)]

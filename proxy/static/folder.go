@@ -53,9 +53,9 @@ type Folder struct {
 
 // top is where a Folder's path leads at present.
 type top struct {
-	real    string
-	facts   facts
-	expires time.Time
+	realPath string
+	facts    facts
+	expires  time.Time
 }
 
 // trustPaths is how long a resolved path is used before its links are read again.
@@ -85,15 +85,15 @@ func (f *Folder) locate(now time.Time) (*top, error) {
 			return known, nil
 		}
 	}
-	real, err := filepath.EvalSymlinks(f.config.Path)
+	realPath, err := filepath.EvalSymlinks(f.config.Path)
 	if err != nil {
 		return nil, err
 	}
-	found := &top{real: real, expires: now.Add(trustPaths)}
-	if found.facts, err = lstat(real); err != nil {
+	found := &top{realPath: realPath, expires: now.Add(trustPaths)}
+	if found.facts, err = lstat(realPath); err != nil {
 		return nil, err
 	}
-	if known != nil && known.real != real {
+	if known != nil && known.realPath != realPath {
 		f.config.Private.forget() // a deploy has probably moved the private paths too
 	}
 	f.top.Store(found)

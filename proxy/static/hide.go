@@ -104,9 +104,9 @@ func (w *walk) classify(n *node) (Kind, error) {
 	case !w.Programs || w.isData(n.name):
 		return File, w.checkData(n)
 	case isBackup(n.name):
-		return Refused, hidden(n.real, "is a backup", "")
+		return Refused, hidden(n.realPath, "is a backup", "")
 	case !n.isExecutable():
-		return Refused, fmt.Errorf("%w: %q is not executable; use chmod +x, or name its extension in scripts", ErrForbidden, n.real)
+		return Refused, fmt.Errorf("%w: %q is not executable; use chmod +x, or name its extension in scripts", ErrForbidden, n.realPath)
 	}
 	return Program, nil
 }
@@ -119,12 +119,12 @@ func isBackup(name string) bool {
 
 // checkData refuses to send a file that holds code.
 func (w *walk) checkData(n *node) error {
-	realName := path.Base(n.real)
+	realName := path.Base(n.realPath)
 	if w.isSource(n.name) || realName != n.name && w.isSource(realName) {
-		return hidden(n.real, "is a server-side source", `to run or serve it, name its extension in scripts`)
+		return hidden(n.realPath, "is a server-side source", `to run or serve it, name its extension in scripts`)
 	}
 	if !w.Programs && w.secrets.program(n) {
-		return hidden(n.real, "is a program that another rule runs", "")
+		return hidden(n.realPath, "is a program that another rule runs", "")
 	}
 	return nil
 }

@@ -28,9 +28,9 @@ tr > :last-child { text-align: right }
 
 // serveListing lists the entries that a client could ask for, and no others.
 func (t *Target) serveListing(w http.ResponseWriter) error {
-	entries, err := os.ReadDir(t.node.real)
+	entries, err := os.ReadDir(t.node.realPath)
 	if err != nil {
-		return diskError(t.node.real, err)
+		return diskError(t.node.realPath, err)
 	}
 	base := "./"
 	if t.NeedsSlash {

@@ -86,11 +86,11 @@ func (p *Private) at(now time.Time) *secrets {
 }
 
 func (s *secrets) addPath(path string) {
-	real := resolve(path)
-	s.paths[strings.ToLower(real)] = true
+	realPath := resolve(path)
+	s.paths[strings.ToLower(realPath)] = true
 	// Where the path is a link, backups lie beside that.
 	s.paths[strings.ToLower(join(resolve(filepath.Dir(path)), filepath.Base(path)))] = true
-	if found, err := stat(real); err == nil && found.isFile() {
+	if found, err := stat(realPath); err == nil && found.isFile() {
 		s.files[found.identity] = true
 	}
 }
@@ -115,8 +115,8 @@ func (s *secrets) addPrograms(place programs) {
 // resolve returns the absolute path without links, as far as it exists.
 func resolve(path string) string {
 	path, _ = filepath.Abs(path)
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
+	if realPath, err := filepath.EvalSymlinks(path); err == nil {
+		return realPath
 	}
 	if parent := filepath.Dir(path); parent != path {
 		return join(resolve(parent), filepath.Base(path))
@@ -125,12 +125,12 @@ func resolve(path string) string {
 }
 
 // owners calls visit, until it returns true, for the path in lower case, each folder above it, and each file that it may be a backup of.
-func owners(real string, visit func(path string) bool) bool {
-	real = strings.ToLower(real)
-	if visit(real) {
+func owners(realPath string, visit func(path string) bool) bool {
+	realPath = strings.ToLower(realPath)
+	if visit(realPath) {
 		return true
 	}
-	folder, name := filepath.Split(real)
+	folder, name := filepath.Split(realPath)
 	for stem := range stems(name) {
 		if stem != name && visit(folder+stem) {
 			return true
@@ -146,20 +146,20 @@ func owners(real string, visit func(path string) bool) bool {
 
 func (s *secrets) private(n *node) bool {
 	if n.isFolder() {
-		return s.paths[strings.ToLower(n.real)]
+		return s.paths[strings.ToLower(n.realPath)]
 	}
-	return s.files[n.identity] || owners(n.real, func(path string) bool { return s.paths[path] })
+	return s.files[n.identity] || owners(n.realPath, func(path string) bool { return s.paths[path] })
 }
 
 func (s *secrets) program(n *node) bool {
-	return len(s.programs) > 0 && owners(n.real, func(path string) bool {
+	return len(s.programs) > 0 && owners(n.realPath, func(path string) bool {
 		return slices.ContainsFunc(s.programs[path], func(place programs) bool { return place.runs(n) })
 	})
 }
 
 // runs reports whether a file in this place is a program, or a backup of one.
 func (p programs) runs(n *node) bool {
-	folder, name := filepath.Split(n.real)
+	folder, name := filepath.Split(n.realPath)
 	if p.executable && (n.isExecutable() || isBackup(name)) {
 		return true
 	}

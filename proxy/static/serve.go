@@ -34,14 +34,14 @@ func (f *Folder) Serve(w http.ResponseWriter, r *http.Request, t *Target) error 
 }
 
 func (f *Folder) serveFile(w http.ResponseWriter, r *http.Request, n *node) error {
-	fd, found, err := openFile(n.real)
+	fd, found, err := openFile(n.realPath)
 	if err != nil {
-		return diskError(n.real, err)
+		return diskError(n.realPath, err)
 	}
 	var content io.ReadSeeker
 	// With several ranges, ServeContent may still be reading after it returns, which only an os.File makes safe.
 	if found.size > smallFile || r.Header["Range"] != nil {
-		file := os.NewFile(uintptr(fd), n.real)
+		file := os.NewFile(uintptr(fd), n.realPath)
 		defer file.Close()
 		content = file
 	} else {

@@ -24,15 +24,15 @@ type walk struct {
 // node is a file or folder that may be reached.
 type node struct {
 	facts
-	// name is the one in the folder that it was reached from, and real is its path without links.
-	name, real string
+	// name is the one in the folder that it was reached from, and realPath is its path without links.
+	name, realPath string
 	// closures come from the .htaccess files above it.
 	closures []closure
 }
 
 // begin returns the Folder's own node.
 func (w *walk) begin() (node, error) {
-	n := node{facts: w.top.facts, name: filepath.Base(w.Path), real: w.top.real}
+	n := node{facts: w.top.facts, name: filepath.Base(w.Path), realPath: w.top.realPath}
 	return n, w.admit(&n)
 }
 
@@ -44,7 +44,7 @@ func (w *walk) step(folder *node, name string) (node, error) {
 	n, err := w.look(folder, name)
 	switch {
 	case err != nil:
-		return n, diskError(n.real, err)
+		return n, diskError(n.realPath, err)
 	case n.isLink() && w.inLink:
 		return n, ErrNotFound // the disk changed under us
 	case n.isLink():
@@ -54,12 +54,12 @@ func (w *walk) step(folder *node, name string) (node, error) {
 }
 
 func (w *walk) look(folder *node, name string) (n node, err error) {
-	n = node{name: name, real: join(folder.real, name), closures: folder.closures}
-	n.facts, err = lstat(n.real)
+	n = node{name: name, realPath: join(folder.realPath, name), closures: folder.closures}
+	n.facts, err = lstat(n.realPath)
 	if w.IgnoreCase && errors.Is(err, fs.ErrNotExist) {
-		if n.name = otherCase(folder.real, name); n.name != "" {
-			n.real = join(folder.real, n.name)
-			n.facts, err = lstat(n.real)
+		if n.name = otherCase(folder.realPath, name); n.name != "" {
+			n.realPath = join(folder.realPath, n.name)
+			n.facts, err = lstat(n.realPath)
 		}
 	}
 	return n, err
@@ -101,11 +101,11 @@ func sameButForCase(a, b string) bool {
 func (w *walk) admit(n *node) error {
 	switch {
 	case !n.isFolder() && !n.isFile():
-		return hidden(n.real, "is not a regular file", "")
+		return hidden(n.realPath, "is not a regular file", "")
 	case w.secrets.private(n):
-		return hidden(n.real, "is one of Waypost's own files", "")
+		return hidden(n.realPath, "is one of Waypost's own files", "")
 	case n.isFolder() && !w.IgnoreHtaccess:
-		if own := w.htaccess.read(n.real); len(own) > 0 {
+		if own := w.htaccess.read(n.realPath); len(own) > 0 {
 			n.closures = slices.Concat(n.closures, own)
 		}
 	}
@@ -116,7 +116,7 @@ func (w *walk) checkClosures(n *node) error {
 	for _, c := range n.closures {
 		if c.closes(n, w.method) {
 			return fmt.Errorf("%w: %q is closed by %s; to serve it, set htaccess = false and guard what must stay closed",
-				ErrForbidden, n.real, c.origin)
+				ErrForbidden, n.realPath, c.origin)
 		}
 	}
 	return nil
@@ -124,21 +124,21 @@ func (w *walk) checkClosures(n *node) error {
 
 // follow returns what a link leads to, under the link's name.
 func (w *walk) follow(link *node) (node, error) {
-	real, err := filepath.EvalSymlinks(link.real)
+	realPath, err := filepath.EvalSymlinks(link.realPath)
 	if err != nil {
 		if !errors.As(err, new(*fs.PathError)) {
 			err = fs.ErrNotExist // a loop
 		}
-		return node{}, diskError(link.real, err)
+		return node{}, diskError(link.realPath, err)
 	}
-	base, rest, ok := w.baseOf(real)
-	n := node{name: filepath.Base(base), real: base}
+	base, rest, ok := w.baseOf(realPath)
+	n := node{name: filepath.Base(base), realPath: base}
 	if n.facts, err = lstat(base); err != nil {
 		return n, diskError(base, err)
 	}
 	// A link to a program elsewhere is the usual way to install one in a cgi-bin.
 	if installed := w.Programs && n.isExecutable() && !w.isData(link.name); !ok && !installed {
-		return n, hidden(link.real, "is a link that leaves the folder", "to follow it, list where it leads in follow_symlinks")
+		return n, hidden(link.realPath, "is a link that leaves the folder", "to follow it, list where it leads in follow_symlinks")
 	}
 	inner := *w
 	inner.inLink = true
@@ -156,15 +156,15 @@ func (w *walk) follow(link *node) (node, error) {
 }
 
 // baseOf splits a real path after the folder that links may lead into. Where there is none, the base is all of it.
-func (w *walk) baseOf(real string) (base, rest string, ok bool) {
-	if rest, ok := below(w.top.real, real); ok {
-		return w.top.real, rest, true
+func (w *walk) baseOf(realPath string) (base, rest string, ok bool) {
+	if rest, ok := below(w.top.realPath, realPath); ok {
+		return w.top.realPath, rest, true
 	}
 	for _, allowed := range w.Follow {
 		base = resolve(allowed)
-		if rest, ok := below(base, real); ok {
+		if rest, ok := below(base, realPath); ok {
 			return base, rest, true
 		}
 	}
-	return real, "", false
+	return realPath, "", false
 }

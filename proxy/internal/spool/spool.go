@@ -101,7 +101,7 @@ type blamed struct{ io.Reader }
 
 func (b blamed) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%w: %w", ErrRead, err)
 	}
 	return n, err
