@@ -1,19 +1,135 @@
 package proxy
 
 import (
-	"errors"
+	"cmp"
+	"maps"
 	"net/http"
+	"path"
+	"strings"
 
+	"waypost/proxy/cgi"
+	"waypost/proxy/internal/spool"
 	"waypost/proxy/static"
 	"waypost/rules"
+	"waypost/urlmatch"
 )
 
-type diskSource struct{}
-
-func (r *Routes) prepareDisk(*rules.Problems) {}
-
-func (r *Routes) find(*rules.Request, *rules.Decision) static.Target {
-	return static.Target{Err: static.ErrNotFound}
+// diskSource is what a files or cgi rule needs.
+type diskSource struct {
+	folder *static.Folder
+	// within is the part of the rule's path from its first capture on. With whole, it takes the place of the prefix's rest too.
+	within *urlmatch.Template
+	whole  bool
+	// runners is by extension. A file with another one is executed.
+	runners map[string]cgi.Runner
+	env     map[string]*urlmatch.Template
 }
 
-func (x *exchange) serveDisk(http.ResponseWriter, *http.Request) error { return errors.ErrUnsupported }
+// find tells what the path of a files or cgi rule resolves to.
+func (r *Routes) find(request *rules.Request, d *rules.Decision) static.Target {
+	disk := &r.byRule[d.Rule].disk
+	if disk.folder == nil {
+		return static.Target{Err: static.ErrNotFound} // Prepare has said why
+	}
+	query := static.Query{Prefix: tidyPath(d.Match.Head), Rest: d.Match.Tail, Method: request.Method}
+	if strings.IndexByte(query.Rest, ';') >= 0 {
+		query.Rest = tidyPath(query.Rest)
+	}
+	if disk.within != nil {
+		var ok bool
+		if query.Within, ok = disk.within.FileName(d.Values(request)); !ok {
+			return static.Target{Err: static.ErrNotFound}
+		}
+		if disk.whole || !d.IsPrefix() {
+			query.Prefix, query.Rest, query.Within = splitAtSharedEnd(query.Prefix+query.Rest, query.Within)
+		}
+	}
+	if d.IsPrefix() {
+		return disk.folder.Find(query)
+	}
+	found := disk.findExact(query)
+	found.NeedsSlash = false // the rule would not match the path with it
+	return found
+}
+
+// findExact reads a path such as "/robots.txt" as that name in the folder, and one such as "/about" as the folder too.
+func (s *diskSource) findExact(query static.Query) static.Target {
+	if s.within != nil || s.folder.IsFile() {
+		return s.folder.Find(query)
+	}
+	named, slash := query, strings.LastIndexByte(query.Prefix, '/')
+	named.Prefix, named.Rest = query.Prefix[:max(slash, 0)], query.Prefix[max(slash, 0):]
+	if found := s.folder.Find(named); found.Kind != static.Missing || path.Ext(named.Rest) != "" {
+		return found
+	}
+	return s.folder.Find(query)
+}
+
+// tidyPath merges slashes and drops a session id. Scripts start their links with this, where "//" would name another host.
+func tidyPath(raw string) string {
+	if !strings.Contains(raw, "//") && strings.IndexByte(raw, ';') < 0 {
+		return raw
+	}
+	var u urlmatch.URL
+	u.SetPath(raw)
+	return urlmatch.EscapeNormal(u.Normal)
+}
+
+// splitAtSharedEnd makes the segments that end both a public path and a file's name the rest of a prefix,
+// so that a program among them gets its PATH_INFO.
+func splitAtSharedEnd(public, name string) (prefix, rest, within string) {
+	prefix, within = public, "/"+strings.TrimPrefix(name, "/")
+	for {
+		p, w := strings.LastIndexByte(prefix, '/'), strings.LastIndexByte(within, '/')
+		if p < 0 || w < 0 || urlmatch.Unescape(prefix[p:]) != within[w:] {
+			return prefix, public[len(prefix):], within
+		}
+		prefix, within = prefix[:p], within[:w]
+	}
+}
+
+// serveDisk sends or runs what the plan found.
+func (x *exchange) serveDisk(w http.ResponseWriter, r *http.Request) error {
+	found, disk := &x.plan.Found, &x.routes.byRule[x.plan.Rule].disk
+	if found.Err != nil {
+		return found.Err
+	}
+	if edits := x.requestEdits(); edits != nil {
+		r = r.Clone(r.Context())
+		maps.Copy(r.Header, edits)
+		maps.DeleteFunc(r.Header, func(_ string, values []string) bool { return len(values) == 0 })
+		r.Host = cmp.Or(edits.Get("Host"), r.Host)
+	}
+	if found.Kind == static.Program {
+		return x.handler.shared.gateway.Serve(w, r, x.scriptCall(r, disk))
+	}
+	return disk.folder.Serve(w, r, found)
+}
+
+// scriptCall gives a script its public address even under was, since its host and its SCRIPT_NAME must fit together.
+func (x *exchange) scriptCall(r *http.Request, disk *diskSource) *cgi.Call {
+	found, rule, settings := &x.plan.Found, x.plan.Rule, &x.routes.settings
+	call := &cgi.Call{
+		Runner: disk.runners[static.Extension(found.File)], File: found.File, Root: found.Root,
+		ScriptName: found.Path, PathInfo: found.PathInfo, Query: x.plan.URL.Query, RequestURI: r.RequestURI,
+		Scheme: x.request.URL.Scheme, Host: r.Host, User: x.pass.User, Client: x.request.Client,
+		PassAuthorization: rule.PassAuthorization,
+		Timeout:           rule.ScriptTimeout.Or(cgi.DefaultTimeout),
+		MaxPrograms:       cmp.Or(settings.Programs, cgi.DefaultPrograms),
+		MaxBody:           cmp.Or(settings.SpoolSize, spool.DefaultLimit),
+		Log:               &x.handler.options.Log,
+	}
+	if !strings.HasPrefix(call.RequestURI, "/") {
+		call.RequestURI = x.request.URL.Target()
+	}
+	if rule.ScriptRoot != "" && call.Runner.FastCGI() {
+		call.Root, call.File = found.SeenFrom(rule.ScriptRoot)
+	}
+	if len(disk.env) > 0 {
+		call.Env = make(map[string]string, len(disk.env))
+		for name, value := range disk.env {
+			call.Env[name] = x.plan.Expand(value, &x.request, nil)
+		}
+	}
+	return call
+}

@@ -110,7 +110,7 @@ func (c *Call) failure(ctx context.Context, err error) error {
 	case errors.Is(err, errSilent):
 		return fmt.Errorf("%w: %q was silent for %v; raise script_timeout if it needs longer", ErrTimeout, c.File, c.Timeout)
 	case c.Runner.FastCGI():
-		return fmt.Errorf("%w: %q at %s: %v", ErrServer, c.File, c.Runner.address, err) //nolint:errorlint // ours alone picks the status
+		return fmt.Errorf("%w: %q at %s: %v", ErrServer, c.File, c.Runner, err) //nolint:errorlint // ours alone picks the status
 	default:
 		return fmt.Errorf("%w: %q: %v", ErrProgram, c.File, err) //nolint:errorlint // ours alone picks the status
 	}

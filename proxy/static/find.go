@@ -3,6 +3,7 @@ package static
 import (
 	"errors"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -67,6 +68,17 @@ func (t *Target) Aliases() []string {
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 
+// SeenFrom returns Root and File for a machine on which the Folder, or the folder of a single file, has another path.
+func (t *Target) SeenFrom(folder string) (root, file string) {
+	here := t.walk.top.realPath
+	if !t.walk.top.facts.isFolder() {
+		here = t.Root
+	}
+	root, _ = below(here, t.Root)
+	file, _ = below(here, t.File)
+	return filepath.Join(folder, root), filepath.Join(folder, file)
+}
+
 // Find resolves a path. It only looks at the disk.
 func (f *Folder) Find(query Query) Target {
 	var t Target
@@ -92,7 +104,7 @@ func (f *Folder) find(t *Target, query Query) error {
 	if t.prefix, err = url.PathUnescape(prefix); err != nil {
 		return ErrNotFound
 	}
-	t.walk = walk{Config: &f.config, htaccess: &f.htaccess, top: top, secrets: f.config.Private.at(now), method: query.Method}
+	t.walk = walk{Config: &f.config, htaccess: &f.htaccess, top: top, home: top.realPath, secrets: f.config.Private.at(now), method: query.Method}
 	if err := t.start(query.Within); err != nil {
 		return err
 	}
@@ -131,10 +143,10 @@ func (t *Target) start(within string) (err error) {
 		}
 		t.File = join(t.File, t.node.name)
 	}
-	if t.Root = t.node.realPath; t.node.isFolder() {
-		t.File = t.Root
+	if t.node.isFolder() {
+		t.Root, t.File, t.walk.home = t.node.realPath, t.node.realPath, t.node.realPath
 	} else {
-		t.Root = t.Root[:max(strings.LastIndexByte(t.Root, '/'), 1)]
+		t.Root = filepath.Dir(t.File)
 	}
 	return nil
 }

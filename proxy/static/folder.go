@@ -77,6 +77,9 @@ func Open(config Config) (*Folder, error) {
 	return f, nil
 }
 
+// IsFile reports whether the Folder was a single file when it was last looked at.
+func (f *Folder) IsFile() bool { return !f.top.Load().facts.isFolder() }
+
 // locate resolves the Folder's own path. One stat shows whether it still leads to the same, unchanged folder.
 func (f *Folder) locate(now time.Time) (*top, error) {
 	known := f.top.Load()

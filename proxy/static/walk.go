@@ -16,7 +16,9 @@ type walk struct {
 	htaccess *htaccessCache
 	top      *top
 	secrets  *secrets
-	method   string
+	// home is the folder that links may always lead into.
+	home   string
+	method string
 	// inLink is set while the path that a link leads to is checked.
 	inLink bool
 }
@@ -157,8 +159,8 @@ func (w *walk) follow(link *node) (node, error) {
 
 // baseOf splits a real path after the folder that links may lead into. Where there is none, the base is all of it.
 func (w *walk) baseOf(realPath string) (base, rest string, ok bool) {
-	if rest, ok := below(w.top.realPath, realPath); ok {
-		return w.top.realPath, rest, true
+	if rest, ok := below(w.home, realPath); ok {
+		return w.home, rest, true
 	}
 	for _, allowed := range w.Follow {
 		base = resolve(allowed)
