@@ -107,7 +107,7 @@ func (s *scope) leaves(page *url.URL, l link) bool {
 	case l.kind == guessed || s.inApplication(l.url):
 		return false
 	case l.url.Host != s.start.Host:
-		return hostOf(l.url) == hostOf(s.start) || isInternal(l.url.Hostname())
+		return hostOf(l.url) == hostOf(s.start) || isInternal(l.url)
 	}
 	// What an application loads from beside itself, as /archive/cgit/ does from /archive/cgit-css/, moved with it.
 	parent := path.Dir(s.folder)
@@ -126,9 +126,11 @@ func (s *scope) isOld(l link) bool {
 }
 
 // isInternal reports whether a host is one that the public cannot reach.
-func isInternal(host string) bool {
+func isInternal(address *url.URL) bool {
+	host := address.Hostname()
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return ip.IsLoopback() || ip.IsPrivate()
 	}
-	return !strings.Contains(host, ".") || strings.HasSuffix(host, ".internal") || strings.HasSuffix(host, ".local")
+	return host == "localhost" || !strings.Contains(host, ".") && address.Port() != "" ||
+		strings.HasSuffix(host, ".internal") || strings.HasSuffix(host, ".local")
 }
