@@ -20,8 +20,10 @@ const fewBlockers = 8
 // placed is a rule with its place in Waypost's order.
 type placed struct {
 	Rule
-	reach *Reach
-	spots []spot
+	// number is the rule's place in the source's order.
+	number int
+	reach  *Reach
+	spots  []spot
 	// folder holds the spots, in lower case.
 	folder string
 	// form is set while the spots say all that the regex does.
@@ -49,6 +51,7 @@ func arrange(all []Rule) []*placed {
 	arranged := make([]*placed, len(all))
 	for i, rule := range all {
 		arranged[i] = newPlaced(rule)
+		arranged[i].number = i
 		l.rewrites = l.rewrites || rule.Rewrite != "" || rule.Fallback != ""
 	}
 	for _, p := range arranged {
@@ -120,10 +123,6 @@ func (l *list) place(p *placed) {
 	default:
 		p.widen(rivals)
 	}
-	if Never(All(p.When...)) {
-		p.unreached = "earlier rules take its requests"
-		return
-	}
 	for _, earlier := range l.near(p.reach) {
 		if slices.ContainsFunc(p.spots, earlier.has) {
 			earlier.crowded, p.crowded = true, true
@@ -150,7 +149,8 @@ func (l *list) near(reach *Reach) []*placed {
 
 func (l *list) rivals(p *placed, reach *Reach) []*placed {
 	return slices.DeleteFunc(l.near(reach), func(earlier *placed) bool {
-		return slices.ContainsFunc(earlier.Except, p.reach.Within) || !earlier.reach.Overlaps(reach)
+		return earlier.OnlyIfMissing != p.OnlyIfMissing && earlier.Mount != "" || slices.ContainsFunc(earlier.Except, p.reach.Within) ||
+			!earlier.reach.Overlaps(reach)
 	})
 }
 
@@ -159,7 +159,7 @@ func (l *list) taker(p *placed, reach *Reach) *placed {
 	seesRewritten := l.rewrites && (p.Redirect == "" || p.AfterRewrite)
 	for _, earlier := range l.rivals(p, reach) {
 		skipped := earlier.Rewrite != "" || earlier.Redirect != "" && !earlier.AfterRewrite || p.serves() && !earlier.serves()
-		if !earlier.conditional() && !earlier.OnlyIfMissing && (!skipped || !seesRewritten) && earlier.reach.Covers(reach) {
+		if !earlier.conditional() && (!skipped || !seesRewritten) && earlier.reach.Covers(reach) {
 			return earlier
 		}
 	}
@@ -169,7 +169,7 @@ func (l *list) taker(p *placed, reach *Reach) *placed {
 func (p *placed) serves() bool { return p.Files != "" || p.CGI != "" || len(p.Proxy) > 0 }
 
 func (p *placed) conditional() bool {
-	return len(p.When) > 0 || len(p.Methods) > 0 || p.Mount != "" && p.Regex != ""
+	return len(p.When) > 0 || len(p.Methods) > 0 || p.OnlyIfMissing || p.Mount != "" && p.Regex != ""
 }
 
 func (p *placed) has(s spot) bool {
@@ -206,13 +206,17 @@ func (p *placed) moveTo(folder string) {
 
 // stepOver deals with the blockers of a mount, which cannot move: they are tried at its spot too.
 func (p *placed) stepOver(blockers []*placed) {
+	var mounts []*placed // these cannot be lent a spot, so the rules after them make way instead
+	slices.SortFunc(blockers, func(a, b *placed) int { return a.number - b.number })
 	for _, earlier := range blockers {
 		if earlier.Mount != "" {
-			p.exclude([]*placed{earlier})
+			mounts = append(mounts, earlier)
 			continue
 		}
 		earlier.form, earlier.lent = nil, append(earlier.lent, p.spots[0])
+		earlier.exclude(mounts)
 	}
+	p.exclude(mounts)
 }
 
 // testable reports whether the rule is for the whole site, and its conditions mean the same in another rule or a map.
@@ -227,8 +231,15 @@ func (p *placed) exclude(blockers []*placed) {
 		if earlier.Regex != "" && (earlier.Mount != "" || !earlier.reach.Covers(p.reach)) {
 			takes = All(rules.Condition{Path: NameGroups(earlier.Regex, nil)}, takes)
 		}
-		if !Always(takes) {
+		if folder := strings.TrimSuffix(earlier.Mount, "/*"); !p.reach.Within(folder) {
+			takes = All(rules.Condition{Path: Prefix(folder)}, takes)
+		}
+		if !Always(takes) && earlier.reach.Overlaps(p.reach) {
 			p.When = When(All(All(p.When...), Not(takes)))
+		}
+		if Never(All(p.When...)) {
+			p.unreached = earlier.Source.String() + " comes first"
+			return
 		}
 	}
 }
@@ -250,7 +261,7 @@ func (p *placed) yield() {
 // settled returns the rule as it is written.
 func (p *placed) settled() rules.Rule {
 	rule := p.Rule.Rule
-	if p.form != nil {
+	if rule.IgnoreCase = p.blind; p.form != nil {
 		rule = p.form.respell(rule)
 	}
 	if p.Within != "" && !strings.HasPrefix(p.folder, strings.ToLower(p.Within)+"/") {

@@ -26,6 +26,8 @@ type translation struct {
 	serverRoot string
 	// standalone is set where no server configuration is known, so that .htaccess files are all there is.
 	standalone bool
+	// fragment is set for a server's file that has only rules, and is meant to be included by another.
+	fragment bool
 }
 
 // Import translates the file or folder.

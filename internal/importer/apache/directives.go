@@ -3,6 +3,7 @@ package apache
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -186,26 +187,29 @@ func (t *translation) readErrorDocument(d *directive) (func(*settings), error) {
 	case err != nil || len(d.args) != 2:
 		return nil, errors.Join(err, errArguments)
 	case strings.EqualFold(document, "default"):
-		return func(v *settings) { delete(v.pages, status) }, nil
+		return func(v *settings) { v.setError(status, "", "") }, nil
 	case code < 400:
 		return nil, errors.New("only errors have pages")
 	case urlScheme.MatchString(document) && !strings.Contains(document, " "):
-		return nil, errors.New("an error page must be a file; for a redirect in place of 404, write a rule with only_if_missing")
+		if code != http.StatusNotFound && code != http.StatusNotAcceptable && code != http.StatusGone {
+			err = errors.New("only the rules that answer with this status redirect in its place")
+		}
+		return func(v *settings) { v.setError(status, "", importer.Literal(document)) }, err
 	case !strings.HasPrefix(document, "/") || strings.Contains(document, " "):
 		page := t.errorText(status, document)
-		return func(v *settings) { v.pages[status] = page }, nil
+		return func(v *settings) { v.setError(status, page, "") }, nil
 	}
 	return func(v *settings) {
 		file := ""
 		if i := slices.IndexFunc(v.mounts(), func(m *mount) bool { return m.regex == "" && within(document, m.url) }); i >= 0 {
 			file = v.mounts()[i].folder(baseURL(document))
 		}
-		if delete(v.pages, status); slices.Contains(scriptExtensions, strings.TrimPrefix(filepath.Ext(file), ".")) || strings.Contains(document, "?") {
+		if v.setError(status, "", ""); slices.Contains(scriptExtensions, strings.TrimPrefix(filepath.Ext(file), ".")) || strings.Contains(document, "?") {
 			t.omit(d, "an error page must be a plain file, not a script")
 		} else if !isFile(file) {
 			t.omit(d, "there is no such file")
 		} else {
-			v.pages[status] = file
+			v.setError(status, file, "")
 		}
 	}, nil
 }

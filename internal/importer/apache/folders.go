@@ -150,7 +150,7 @@ func (s *site) translatePlace(m *mount, p *place, all []*place) {
 			p.redirects = append(e.redirects(r), p.redirects...)
 		}
 	}
-	if engine := p.rewriting.engine; p.owner == p && len(p.rewriting.rules) > 0 && (engine != nil && *engine || engine == nil && m.unserved) {
+	if p.owner == p && s.enabled(p.rewriting, m.unserved) {
 		rewrites = append(rewrites, e.inFolder(p)...)
 	}
 	for _, out := range rewrites {

@@ -57,6 +57,7 @@ func (t *translation) serverConfig(file string, directives []*directive) {
 		virtual = append(virtual, h)
 	}
 	if len(virtual) == 0 {
+		t.fragment = !listens && main.root == nil
 		t.translate(main, nil)
 	}
 	for i, sites := range t.sitesOf(virtual, listens && t.options.Site == "") {

@@ -148,6 +148,9 @@ func (r *rewriteRule) parse(args []string) error {
 	if args[1] != "-" && !r.responds() {
 		r.target = append(text{}, parseText(args[1])...)
 	}
+	if r.status != 0 { // a redirect has no type or handler
+		r.lost = slices.DeleteFunc(r.lost, func(flag string) bool { return flag[0] == 'T' || flag[0] == 'H' })
+	}
 	pattern, negated := strings.CutPrefix(args[0], "!")
 	regex, regexErr := regexOf(pattern)
 	regex, blind := cutBlind(regex)

@@ -3,6 +3,7 @@ package apache
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -32,6 +33,11 @@ func (s *site) serving(m *mount, p, parent *place) []*output {
 		out.Mount = cmp.Or(p.url, "/")
 	}
 	outputs := s.variants(out, m, p.url, p.regions)
+	missing := (&evaluator{site: s, mount: m}).output(at, &attempt{regex: m.regex}, rules.Rule{Respond: http.StatusNotFound})
+	if s.settingsOf(slices.DeleteFunc(slices.Clone(p.regions), func(r region) bool { return !r.whole() }), nil).applyTo(&missing.Rule.Rule); missing.Redirect != "" {
+		missing.Mount, missing.OnlyIfMissing, missing.AfterRewrite = out.Mount, true, false
+		outputs = slices.Insert(outputs, 0, missing)
+	}
 	shields := p.owner == p && parent.hasRules
 	if p.served = outputs; p.url != m.url && !shields && slices.EqualFunc(outputs, parent.served, sameSettings) {
 		return nil

@@ -29,8 +29,8 @@ type settings struct {
 	handler  string
 	types    map[string]string
 	charsets map[string]string
-	// pages holds files by status.
-	pages                            map[string]string
+	// pages holds the files that replace errors, by status, and elsewhere the URLs that they redirect to.
+	pages, elsewhere                 map[string]string
 	success, always, request         rules.HeaderEdit
 	env                              map[string]string
 	fallback                         *string
@@ -54,7 +54,8 @@ type served struct {
 func newSettings(s *site) *settings {
 	return &settings{
 		site: s, execCGI: s.standalone, php: true,
-		handlers: map[string]string{}, types: map[string]string{}, charsets: map[string]string{}, pages: map[string]string{}, env: map[string]string{},
+		handlers: map[string]string{}, types: map[string]string{}, charsets: map[string]string{},
+		pages: map[string]string{}, elsewhere: map[string]string{}, env: map[string]string{},
 	}
 }
 
@@ -97,6 +98,12 @@ func (v *settings) handleByName(r region) {
 	}
 }
 
+func (v *settings) setError(status, page, url string) {
+	if v.pages[status], v.elsewhere[status] = page, url; page == "" {
+		delete(v.pages, status)
+	}
+}
+
 // applyTo gives a rule the settings that bear on its action.
 func (v *settings) applyTo(rule *rules.Rule) {
 	if rule.Rewrite != "" {
@@ -104,7 +111,11 @@ func (v *settings) applyTo(rule *rules.Rule) {
 	}
 	rule.ResponseHeaders = v.always
 	if rule.Respond != 0 || rule.Redirect != "" {
-		rule.Page = v.pages[strconv.Itoa(rule.Respond)]
+		status := strconv.Itoa(rule.Respond)
+		if rule.Page = v.pages[status]; v.elsewhere[status] != "" {
+			rule.Redirect, rule.Respond = v.elsewhere[status], 0
+			rule.Status, rule.KeepQuery, rule.AfterRewrite = http.StatusFound, new(false), true
+		}
 		return
 	}
 	rule.ResponseHeaders = rules.HeaderEdit{Set: orNil(merged(v.success.Set, v.always.Set)), Remove: slices.Concat(v.success.Remove, v.always.Remove)}

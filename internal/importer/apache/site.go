@@ -96,7 +96,7 @@ func (s *site) serverPhase() {
 	everywhere := &mount{}
 	regions := s.regions(everywhere)
 	e := evaluator{site: s, env: s.environment(regions[:1])}
-	if own := s.own.rewriting; own.engine != nil && *own.engine {
+	if own := s.own.rewriting; s.enabled(own, s.fragment) {
 		list := pass{evaluator: e, rules: own.rules, base: "/"}
 		s.add(regions, list.run())
 	}
@@ -123,6 +123,15 @@ func (s *site) serverPhase() {
 		s.add(regions, e.redirects(r))
 	}
 	s.guard(everywhere, regions)
+}
+
+// enabled reports whether there are rules to run. A part of a configuration may leave RewriteEngine to the rest.
+func (s *site) enabled(r rewriting, isPart bool) bool {
+	on := r.engine == nil && isPart || r.engine != nil && *r.engine
+	if !on && len(r.rules) > 0 {
+		s.Notef("%s: the rules here are left out, as Apache leaves them without RewriteEngine On", r.rules[0].at)
+	}
+	return on && len(r.rules) > 0
 }
 
 // add appends rules that serve nothing from the disk, with the headers and error pages in force where they are.
