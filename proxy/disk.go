@@ -31,9 +31,9 @@ func (r *Routes) find(request *rules.Request, d *rules.Decision) static.Target {
 	if disk.folder == nil {
 		return static.Target{Err: static.ErrNotFound} // Prepare has said why
 	}
-	query := static.Query{Prefix: tidyPath(d.Match.Head), Rest: d.Match.Tail, Method: request.Method}
+	query := static.Query{Prefix: plainPrefix(d.Match.Head), Rest: d.Match.Tail, Method: request.Method}
 	if strings.IndexByte(query.Rest, ';') >= 0 {
-		query.Rest = tidyPath(query.Rest)
+		query.Rest = plainPrefix(query.Rest)
 	}
 	if disk.within != nil {
 		var ok bool
@@ -65,16 +65,6 @@ func (s *diskSource) findExact(query static.Query) static.Target {
 	return s.folder.Find(query)
 }
 
-// tidyPath merges slashes and drops a session id. Scripts start their links with this, where "//" would name another host.
-func tidyPath(raw string) string {
-	if !strings.Contains(raw, "//") && strings.IndexByte(raw, ';') < 0 {
-		return raw
-	}
-	var u urlmatch.URL
-	u.SetPath(raw)
-	return urlmatch.EscapeNormal(u.Normal)
-}
-
 // splitAtSharedEnd makes the segments that end both a public path and a file's name the rest of a prefix,
 // so that a program among them gets its PATH_INFO.
 func splitAtSharedEnd(public, name string) (prefix, rest, within string) {
@@ -91,6 +81,10 @@ func splitAtSharedEnd(public, name string) (prefix, rest, within string) {
 // serveDisk sends or runs what the plan found.
 func (x *exchange) serveDisk(w http.ResponseWriter, r *http.Request) error {
 	found, disk := &x.plan.Found, &x.routes.byRule[x.plan.Rule].disk
+	if found.Kind == static.Refused && x.plan.Status < http.StatusInternalServerError {
+		// The client is not told why, so this is the one place to learn it.
+		x.handler.options.Log.Info().Err(found.Err).Str("rule", x.plan.Rule.Label()).Str("id", x.record.ID).Msg("file withheld")
+	}
 	if found.Err != nil {
 		return found.Err
 	}

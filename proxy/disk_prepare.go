@@ -31,9 +31,6 @@ type diskSetup struct {
 func (r *Routes) prepareDisk(problems *rules.Problems) {
 	private := new(static.Private)
 	private.Add(r.settings.Private...)
-	for _, guard := range r.table.Guards() {
-		private.Add(guard.Source.Path(guard.Users))
-	}
 	var setups []*diskSetup
 	for _, rule := range r.table.Rules() {
 		if rule.Files == "" && rule.CGI == "" {
