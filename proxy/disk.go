@@ -92,7 +92,6 @@ func (x *exchange) serveDisk(w http.ResponseWriter, r *http.Request) error {
 		r = r.Clone(r.Context())
 		maps.Copy(r.Header, edits)
 		maps.DeleteFunc(r.Header, func(_ string, values []string) bool { return len(values) == 0 })
-		r.Host = cmp.Or(edits.Get("Host"), r.Host)
 	}
 	if found.Kind == static.Program {
 		return x.handler.shared.gateway.Serve(w, r, x.scriptCall(r, disk))
@@ -100,13 +99,12 @@ func (x *exchange) serveDisk(w http.ResponseWriter, r *http.Request) error {
 	return disk.folder.Serve(w, r, found)
 }
 
-// scriptCall gives a script its public address even under was, since its host and its SCRIPT_NAME must fit together.
 func (x *exchange) scriptCall(r *http.Request, disk *diskSource) *cgi.Call {
 	found, rule, settings := &x.plan.Found, x.plan.Rule, &x.routes.settings
 	call := &cgi.Call{
 		Runner: disk.runners[static.Extension(found.File)], File: found.File, Root: found.Root,
 		ScriptName: found.Path, PathInfo: found.PathInfo, Query: x.plan.URL.Query, RequestURI: r.RequestURI,
-		Scheme: x.request.URL.Scheme, Host: r.Host, User: x.pass.User, Client: x.request.Client,
+		Scheme: x.request.URL.Scheme, Host: x.backendHost(), User: x.pass.User, Client: x.request.Client,
 		PassAuthorization: rule.PassAuthorization,
 		Timeout:           rule.ScriptTimeout.Or(cgi.DefaultTimeout),
 		MaxPrograms:       cmp.Or(settings.Programs, cgi.DefaultPrograms),
