@@ -65,7 +65,8 @@ func TestStalledBodiesAreCutOff(t *testing.T) {
 			}
 			body, silent := io.Pipe()
 			defer silent.Close()
-			request, _ := http.NewRequest(http.MethodPost, client.URL("/count"), io.MultiReader(strings.NewReader("a start"), body))
+			go fmt.Fprint(silent, "a start")
+			request, _ := http.NewRequest(http.MethodPost, client.URL("/count"), body)
 			client.Send(request).Want(408)
 		})
 	}

@@ -12,8 +12,8 @@ import (
 	"waypost/proxy"
 )
 
-// batchPause is how long access lines are gathered, so that many share one write.
-const batchPause = 10 * time.Millisecond
+// batchPause is the least time between writes, so that under load many lines share one.
+const batchPause = 25 * time.Millisecond
 
 // Access is the access log.
 type Access struct {

@@ -28,7 +28,7 @@ type queue struct {
 	done chan struct{}
 }
 
-// newQueue gathers lines for the pause before it writes them. A run of failed writes is reported once.
+// newQueue pauses after each write, while the next batch gathers. A run of failed writes is reported once.
 func newQueue(pause time.Duration, report func(error)) *queue {
 	q := &queue{wake: make(chan struct{}, 1), done: make(chan struct{})}
 	go q.run(pause, report)
@@ -84,9 +84,8 @@ func (q *queue) run(pause time.Duration, report func(error)) {
 		batch                 []byte
 		failing, torn, closed bool
 	)
-	for !closed {
+	for ; !closed; time.Sleep(pause) {
 		<-q.wake
-		time.Sleep(pause)
 		q.mu.Lock()
 		next := q.next
 		batch, q.waiting, q.next, closed = q.waiting, batch[:0], nil, q.closed

@@ -31,6 +31,8 @@ type conn struct {
 	// writeMu is held throughout a write, and guards gathered.
 	writeMu  sync.Mutex
 	gathered *[]byte
+	// writeBehind is set for HTTP/2, where net/http writes nearly every frame by itself.
+	writeBehind atomic.Bool
 
 	// response serves each HTTP/1 request in turn.
 	response responseWriter
@@ -44,6 +46,13 @@ func (c *conn) SetDeadline(t time.Time) error {
 func (c *conn) CloseWrite() error { return c.tcp.CloseWrite() }
 
 func (c *conn) Close() error {
+	if c.writeBehind.Load() {
+		_ = c.release() // A failure closes the connection too.
+	}
+	return c.closeNow()
+}
+
+func (c *conn) closeNow() error {
 	err := c.tcp.Close()
 	c.listener.forget(c)
 	return err
@@ -55,7 +64,7 @@ func (c *conn) SetLinger(seconds int) error { return c.tcp.SetLinger(seconds) }
 // reset drops what the client has not taken, and tells it that the stream was cut.
 func (c *conn) reset() {
 	_ = c.SetLinger(0) // The connection may be closed already.
-	c.Close()
+	_ = c.closeNow()
 }
 
 // earlier reports whether deadline a comes before b. The zero time is never.

@@ -50,6 +50,7 @@ func (c *conn) enter(next phase) {
 	if c.in.phase < upgraded {
 		c.in.phase = next
 		if next == multiplexed {
+			c.writeBehind.Store(true)
 			c.in.checkAt = time.Now().Add(c.listener.idle + c.listener.stall)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -27,7 +28,8 @@ type writeDeadline struct{ wanted, check time.Time }
 func (c *conn) SetWriteDeadline(t time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t.IsZero() && c.out.wanted.IsZero() {
+	// TLS sets a deadline as it closes, which must not cut off frames that have been taken for sent.
+	if t.IsZero() && c.out.wanted.IsZero() || c.writeBehind.Load() {
 		return nil
 	}
 	c.out.wanted = t
@@ -53,15 +55,19 @@ func (c *conn) checkWriteAt(t time.Time) (expired bool) {
 func (c *conn) Write(data []byte) (int, error) {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
+	if c.gathered == nil && c.writeBehind.Load() {
+		c.gathered = gatherBuffers.Get().(*[]byte)
+		go c.releaseSoon()
+	}
 	if held := c.gathered; held != nil && (len(*held) > 0 || len(data) < largerThanRecord) {
 		if len(*held)+len(data) <= gatherSize {
 			*held = append(*held, data...)
 			return len(data), nil
 		}
-		if _, err := c.send(*held); err != nil {
+		if err := c.sendHeld(); err != nil {
 			return 0, err
 		}
-		if *held = (*held)[:0]; len(data) < largerThanRecord {
+		if len(data) < largerThanRecord {
 			*held = append(*held, data...)
 			return len(data), nil
 		}
@@ -76,14 +82,27 @@ func (c *conn) gather() {
 	c.gathered = gatherBuffers.Get().(*[]byte)
 }
 
+// releaseSoon first lets the goroutines that are ready add their frames. It waits for no timer.
+func (c *conn) releaseSoon() {
+	runtime.Gosched()
+	_ = c.release() // A failure closes the connection.
+}
+
 func (c *conn) release() error {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
-	held := c.gathered
-	_, err := c.send(*held)
-	*held, c.gathered = (*held)[:0], nil
-	gatherBuffers.Put(held)
-	if err != nil {
+	if c.gathered == nil {
+		return nil
+	}
+	err := c.sendHeld()
+	gatherBuffers.Put(c.gathered)
+	c.gathered = nil
+	return err
+}
+
+func (c *conn) sendHeld() error {
+	_, err := c.send(*c.gathered)
+	if *c.gathered = (*c.gathered)[:0]; err != nil {
 		c.reset() // net/http takes these bytes for sent.
 	}
 	return err
