@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"waypost/internal/certs/certtest"
 	"waypost/internal/testkit"
 )
 
@@ -142,17 +143,22 @@ func TestGuardRateCountsARequestOnceAndOutlivesAReload(t *testing.T) {
 
 func TestGuardAsksForAPasswordOnlyAfterTheSwitchToHTTPS(t *testing.T) {
 	t.Parallel()
-	server := testkit.Serve(t, answering("localhost/*", "inside")+`
+	pair := certtest.NewAuthority(t).Issue("a.example")
+	server := testkit.Serve(t, answering("a.example/*", "inside")+`
 [[guard]]
 from = "/*"
 users = "users"
-[tls]
-local_ca = true
+[[test]]
+url = "http://a.example/x"
+location = "https://a.example/x"
+[[tls.certificate]]
+cert = "cert.pem"
+key = "key.pem"
 [listen]
 http = ["{{http}}"]
 https = ["{{https}}"]
-`, testkit.Files{"users": guardUsers})
-	server.Get("http://localhost/x").WantHeader("WWW-Authenticate", "").WantHeader("Location", "https://localhost/x")
+`, testkit.Files{"users": guardUsers, "cert.pem": pair.CertPEM, "key.pem": pair.KeyPEM})
+	server.Get("http://a.example/x").WantHeader("WWW-Authenticate", "").WantHeader("Location", "https://a.example/x")
 }
 
 func TestGuardsThatCannotWorkAreErrors(t *testing.T) {

@@ -54,7 +54,7 @@ func TestStalledBodiesAreCutOff(t *testing.T) {
 	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0"} {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
-			server, client := serveForStalls(t, protocol, "500ms")
+			server, client := serveForStalls(t, protocol, "1s")
 			for _, path := range []string{"/zeros/1000000000", "/large.bin"} {
 				response, err := client.HTTP.Get(client.URL(path))
 				stopOnError(t, err)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"strings"
@@ -82,6 +83,20 @@ func TestReloadMovesListenersAndKeepsStreams(t *testing.T) {
 	}
 	for range 100 { // Long enough for both old servers to have been shut down.
 		stopOnError(t, errors.Join(echo(), nextEvent()))
+	}
+}
+
+func TestReloadCanWidenAndNarrowAnAddress(t *testing.T) {
+	t.Parallel()
+	config := answering("/", "here") + "[listen]\nhttp = [\"%s:{{http.port}}\"]\n"
+	server := testkit.Serve(t, fmt.Sprintf(config, "127.0.0.1"))
+	for _, host := range []string{"", "127.0.0.1"} {
+		server.Configure(fmt.Sprintf(config, host))
+		server.Reload()
+		server.Raw("GET / HTTP/1.0\r\n\r\n").Want(200, "here")
+	}
+	if second := server.Run("serve"); second.Status != 1 || !strings.Contains(second.Stderr, "address already in use") {
+		t.Errorf("a second server: %+v", second)
 	}
 }
 

@@ -36,9 +36,9 @@ func (s *server) urlsToTry() (urls []string) {
 	var admin []string
 	ports := map[string]bool{}
 	for _, sock := range slices.SortedFunc(maps.Values(s.sockets.open), func(a, b *socket) int {
-		return cmp.Compare(a.tcp.Addr().(*net.TCPAddr).Port, b.tcp.Addr().(*net.TCPAddr).Port)
+		return cmp.Compare(a.address().Port, b.address().Port)
 	}) {
-		address := sock.tcp.Addr().(*net.TCPAddr)
+		address := sock.address()
 		host, port := address.IP.String(), strconv.Itoa(address.Port)
 		if address.IP.IsUnspecified() {
 			host = "localhost"

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -60,12 +61,19 @@ func (s *server) reload() (problems rules.Problems) {
 }
 
 // open reads the configuration and runs its tests.
-func (s *server) open() (*config.Site, rules.Problems) {
+func (s *server) open() (site *config.Site, problems rules.Problems) {
+	defer func() {
+		// No file may end a server that is running, even through a bug in what reads it.
+		if failure := recover(); failure != nil {
+			site = nil
+			problems.Errorf(rules.Position{File: s.options.Config}, "", "panic while loading: %v\n%s", failure, debug.Stack())
+		}
+	}()
 	if s.options.Watch {
 		s.watched.note(s.options.Config)
 	}
 	hasCertificate := s.certs.HasCertificate
-	site, problems := config.Open(s.options.Config, config.Options{
+	site, problems = config.Open(s.options.Config, config.Options{
 		Shared: s.handler.Shared(), HasCertificate: func(host string) bool { return hasCertificate(host) },
 	})
 	if problems.Failed() {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/coreos/go-systemd/v22/activation"
+	"golang.org/x/sys/unix"
 
 	"waypost/internal/config"
 	"waypost/rules"
@@ -26,6 +28,8 @@ type socket struct {
 	udp   net.PacketConn
 	http3 *http3Server
 }
+
+func (s *socket) address() *net.TCPAddr { return s.tcp.Addr().(*net.TCPAddr) }
 
 // inheritedSocket was bound by systemd. It stays open for good, and listeners are copies of it.
 type inheritedSocket struct {
@@ -127,7 +131,9 @@ func (s *sockets) bindTCP(b *binding, listen config.ListenAddress) error {
 	if wanted.Port == 0 {
 		name = listen.Key + " " + name // Each key gets a free port of its own.
 	}
-	return add(name, func() (net.Listener, error) { return net.Listen("tcp", wanted.String()) })
+	return add(name, func() (net.Listener, error) {
+		return s.beside(wanted.Port).Listen(context.Background(), "tcp", wanted.String())
+	})
 }
 
 func (s *sockets) bindUDP(b *binding, bound *boundSocket) (err error) {
@@ -136,7 +142,9 @@ func (s *sockets) bindUDP(b *binding, bound *boundSocket) (err error) {
 		return nil
 	}
 	address := bound.tcp.Addr().String()
-	open := func() (net.PacketConn, error) { return net.ListenPacket("udp", address) }
+	open := func() (net.PacketConn, error) {
+		return s.beside(bound.tcp.Addr().(*net.TCPAddr).Port).ListenPacket(context.Background(), "udp", address)
+	}
 	for _, passed := range s.inherited {
 		if passed.address.Network() == "udp" && passed.address.String() == address {
 			open = func() (net.PacketConn, error) { return net.FilePacketConn(passed.file) }
@@ -146,6 +154,30 @@ func (s *sockets) bindUDP(b *binding, bound *boundSocket) (err error) {
 		b.fresh = append(b.fresh, bound.udp)
 	}
 	return err
+}
+
+// beside lets a new socket share a port with our own, so that a reload can go from ":80" to "127.0.0.1:80". Otherwise
+// ports are never shared, so that a second server fails to start.
+func (s *sockets) beside(port int) *net.ListenConfig {
+	share := func(_, _ string, raw syscall.RawConn) error {
+		// Where the option is refused, so is the bind that needs it.
+		return raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) })
+	}
+	var listen net.ListenConfig
+	for _, sock := range s.open {
+		if sock.address().Port != port {
+			continue
+		}
+		listen.Control = share
+		for _, ours := range []io.Closer{sock.tcp, sock.udp} {
+			if conn, ok := ours.(syscall.Conn); ok {
+				if raw, err := conn.SyscallConn(); err == nil {
+					_ = share("", "", raw)
+				}
+			}
+		}
+	}
+	return &listen
 }
 
 func bindHint(err error) string {

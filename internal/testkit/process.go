@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-var crash = regexp.MustCompile(`WARNING: DATA RACE|(?m)^panic: |^fatal error: |panic serving`)
+var crash = regexp.MustCompile(`WARNING: DATA RACE|(?m)^panic: |^fatal error: |panic serving|panic while loading`)
 
 // Process is a running program. It is stopped when the test ends.
 type Process struct {
