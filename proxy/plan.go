@@ -136,3 +136,8 @@ func (r *Routes) Follow(request *rules.Request) (hops []Hop, loops bool) {
 		request = next
 	}
 }
+
+// Lint is that of the table, with the redirects that folders on the disk add.
+func (r *Routes) Lint() rules.Problems {
+	return r.table.Lint(func(request *rules.Request) rules.Decision { return r.Plan(request).Decision }, r.settings.HasCertificate)
+}

@@ -141,6 +141,9 @@ func (s *search) firstFailure(tests []*test, step *Step) *test {
 }
 
 func (s *search) holds(t *test, step *Step) bool {
+	if s.supposed != nil {
+		return slices.ContainsFunc(*s.supposed, func(other *test) bool { return other.complaint == t.complaint })
+	}
 	before := len(step.Match.Captures)
 	found := s.finds(t, step)
 	if !found || t.Not {

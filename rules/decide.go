@@ -18,6 +18,9 @@ type search struct {
 	// supposing is set while looking ahead for loops, so that looking ahead does not nest.
 	supposing bool
 
+	// supposed, where the linter sets it, lists the tests that are taken to hold. All others are taken to fail.
+	supposed *[]*test
+
 	scope    scope
 	rewrites []Step
 	// rewritten is set once the URL in hand is not the client's.

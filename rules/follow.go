@@ -66,7 +66,6 @@ func (s *search) flatten(d *Decision) {
 		if !ok || !ahead.certainlyRedirects(&hop, s.asked.Host) || ahead.asked.SameResource(&mark) {
 			return
 		}
-		s.request.Trace.flattened(&ahead.asked, &hop)
 		target := urlmatch.SplitTarget(hop.Location)
 		if previous := urlmatch.SplitTarget(d.Location); target.Origin == "" {
 			target.Origin = previous.Origin
@@ -77,6 +76,7 @@ func (s *search) flatten(d *Decision) {
 		if end, ok := s.asked.Resolve(target.String()); ok && end.SameResource(&s.asked) {
 			return
 		}
+		s.request.Trace.flattened(d, count, &ahead.asked, &hop)
 		d.Location, at = target.String(), ahead
 		if count&(count-1) == 0 {
 			mark = ahead.asked

@@ -38,7 +38,7 @@ func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
 	at, prefixHops := w.newSearch(request), 0
 	var urls []string
 	for {
-		url := at.asked.Origin() + at.asked.Normal + "?" + at.asked.Query + "#" + at.asked.Anchor
+		url := at.asked.Scheme + at.asked.Authority() + at.asked.Normal + "?" + at.asked.Query + "#" + at.asked.Anchor
 		switch earlier := w.walkOf[url]; {
 		case earlier == w.walks:
 			return hops, slices.Index(urls, url)
@@ -56,7 +56,10 @@ func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
 		if d.URL = at.asked; !d.exact() {
 			prefixHops++
 		}
-		hops, urls, w.walkOf[url] = append(hops, d), append(urls, url), w.walks
+		// Most walks end after one hop, and are not worth remembering.
+		if hops, urls = append(hops, d), append(urls, url); len(hops) > 1 {
+			w.walkOf[urls[0]], w.walkOf[url] = w.walks, w.walks
+		}
 		var ok bool
 		if at, ok = at.follow(&d); !ok {
 			return hops, -1
@@ -64,8 +67,8 @@ func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
 	}
 }
 
-// describeLoop shows one round of a loop, with the place of each hop.
-func describeLoop(hops []Decision) string {
+// describeHops shows redirects with the place of each.
+func describeHops(hops []Decision) string {
 	const shown = 6
 	var text strings.Builder
 	for i := range hops[:min(len(hops), shown)] {
@@ -109,7 +112,7 @@ func (c *compiler) findRowLoops() {
 		}
 		if at := loopPlace(hops[start:]); !reported[at] && len(reported) < maxRowProblems {
 			reported[at] = true
-			c.problems.Errorf(at, loopHint, "rows make a loop: %s", describeLoop(hops[start:]))
+			c.problems.Errorf(at, loopHint, "rows make a loop: %s", describeHops(hops[start:]))
 		}
 	}
 	for r := range c.rows.all() {

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -50,13 +51,12 @@ func (s *search) near(d *Decision) bool {
 			break
 		}
 		answer := s.resolve(&candidate.url, forgivingRules)
-		s.flatten(&answer)
 		switch {
 		case answer.Action == NoMatch:
 		case best.Action == NoMatch:
 			best, nearest = answer, candidate
-		case !sameAnswer(&best, &answer):
-			s.request.Trace.note("near spellings at %s and %s disagree, so neither fires", best.Position(), answer.Position())
+		case !s.sameAnswer(best, answer):
+			s.request.Trace.note(fmt.Sprintf("near spellings at %s and %s disagree, so neither fires", best.Position(), answer.Position()))
 			return false
 		}
 	}
@@ -68,7 +68,9 @@ func (s *search) near(d *Decision) bool {
 	return true
 }
 
-func sameAnswer(a, b *Decision) bool {
+func (s *search) sameAnswer(a, b Decision) bool {
+	s.flatten(&a)
+	s.flatten(&b)
 	return a.Action == b.Action && a.Status == b.Status && a.Location == b.Location &&
 		a.Rule.Body == b.Rule.Body && a.Rule.Page == b.Rule.Page
 }
@@ -168,7 +170,7 @@ func (s *search) comesBack(d *Decision) bool {
 			hop, _ = ahead.missing()
 		}
 		if back {
-			s.request.Trace.note("%s does not fire, because it could lead back to this URL", d.Position())
+			s.request.Trace.note(d.Position().String() + " does not fire, because it could lead back to this URL")
 			return true
 		}
 		at = ahead

@@ -1,20 +1,20 @@
 package rules
 
 import (
-	"fmt"
+	"slices"
 
 	"waypost/urlmatch"
 )
 
 // Trace records how a decision came about. A nil Trace records nothing.
 type Trace struct {
-	// Flattened lists the hops that a row's redirect skips.
-	Flattened []Hop
 	// Notes tell why a near spelling or a deferred rule did not fire.
 	Notes []string
 
 	url    urlmatch.URL
 	passed map[passKey]string
+	// skipped holds, for each row, the hops that its redirect skips.
+	skipped map[Position][]Hop
 }
 
 // Hop is one redirect.
@@ -48,14 +48,22 @@ func (t *Trace) pass(step *Step, why string) {
 	t.passed[passKey{t.url.String(), step.pattern, step.Position()}] = why
 }
 
-func (t *Trace) flattened(u *urlmatch.URL, hop *Decision) {
-	if t != nil {
-		t.Flattened = append(t.Flattened, Hop{u.String(), hop.Status, hop.Location, hop.Position()})
+// flattened notes the nth hop that a row's redirect skips.
+func (t *Trace) flattened(d *Decision, nth int, u *urlmatch.URL, hop *Decision) {
+	if t == nil {
+		return
 	}
+	if t.skipped == nil {
+		t.skipped = map[Position][]Hop{}
+	}
+	t.skipped[d.Position()] = append(t.skipped[d.Position()][:nth-1], Hop{u.String(), hop.Status, hop.Location, hop.Position()})
 }
 
-func (t *Trace) note(format string, at ...any) {
-	if t != nil {
-		t.Notes = append(t.Notes, fmt.Sprintf(format, at...))
+// FlattenedBy returns the hops that a decision's redirect skips.
+func (t *Trace) FlattenedBy(d *Decision) []Hop { return t.skipped[d.Position()] }
+
+func (t *Trace) note(note string) {
+	if t != nil && !slices.Contains(t.Notes, note) {
+		t.Notes = append(t.Notes, note)
 	}
 }

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"waypost/internal/certs"
+	"waypost/internal/config"
+	"waypost/rules"
+)
+
+func init() { commands = append(commands, checkCommand) }
+
+type checkReport struct {
+	OK       bool           `json:"ok"`
+	Rules    int            `json:"rules"`
+	Rows     int            `json:"rows"`
+	Guards   int            `json:"guards"`
+	Tests    int            `json:"tests"`
+	Errors   int            `json:"errors"`
+	Warnings int            `json:"warnings"`
+	Problems rules.Problems `json:"problems"`
+}
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Load everything, run the tests, and find loops, chains and rules that can never fire",
+		Long: "Load the configuration with its maps and certificates, run its [[test]] tables, and report loops, chains, and\n" +
+			"rules or rows that can never fire. Nothing is started and no backend is asked. The exit status is 1 on an error.",
+		Args: cobra.NoArgs,
+	}
+	path, asJSON := configFlag(cmd), jsonFlag(cmd)
+	strict := cmd.Flags().Bool("strict", false, "exit with 1 on a warning too")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		report := check(*path)
+		report.OK = report.Errors == 0 && (!*strict || report.Warnings == 0)
+		if *asJSON {
+			err = printJSON(cmd.OutOrStdout(), report)
+		} else {
+			cmd.PrintErr(report.Problems.String())
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", *path, report.summary())
+		}
+		if err == nil && !report.OK {
+			return errReported
+		}
+		return err
+	}
+	return cmd
+}
+
+func check(path string) (report checkReport) {
+	site, problems := config.Open(path, config.Options{})
+	if site != nil {
+		_, certificates := certs.New(zerolog.Nop()).Prepare(site.Config, site.Table)
+		problems = slices.Concat(problems, certificates, site.RunTests(), site.Routes.Lint())
+		report.Rules, report.Rows = len(site.Config.Rules), site.Table.RowCount()
+		report.Guards, report.Tests = len(site.Config.Guards), len(site.Config.Tests)
+	}
+	problems.Sort()
+	report.Problems = append(rules.Problems{}, problems...)
+	for _, problem := range problems {
+		if problem.Warning {
+			report.Warnings++
+		} else {
+			report.Errors++
+		}
+	}
+	return report
+}
+
+func (r *checkReport) summary() string {
+	count := func(n int, thing string) string {
+		if n == 1 {
+			return "1 " + thing
+		}
+		return fmt.Sprintf("%d %ss", n, thing)
+	}
+	text := count(r.Errors, "error")
+	if r.Errors == 0 {
+		text = fmt.Sprintf("ok (%s, %s, %s, %s passed)", count(r.Rules, "rule"), count(r.Rows, "row"), count(r.Guards, "guard"), count(r.Tests, "test"))
+	}
+	if r.Warnings > 0 {
+		text += ", " + count(r.Warnings, "warning")
+	}
+	return text
+}

@@ -1,0 +1,196 @@
+package rules
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"waypost/urlmatch"
+)
+
+// maxFindings is how many findings of one kind are shown in full.
+const maxFindings = 100
+
+// linter tries an example of every rule and row.
+type linter struct {
+	walker
+	hasCertificate func(host string) bool
+	hasRewrites    bool
+	problems       Problems
+	// reported holds the places of each kind of finding, by the kind's name in the plural.
+	reported map[string]map[Position]bool
+}
+
+// Lint finds loops, which are errors, and chains and rules or rows that can never fire, which are warnings. Each finding
+// rests on an example URL. The function decide is Decide, or one that also looks at the disk.
+func (t *Table) Lint(decide func(*Request) Decision, hasCertificate func(host string) bool) Problems {
+	l := &linter{hasCertificate: hasCertificate, reported: map[string]map[Position]bool{}}
+	l.walker = walker{Table: t, walkOf: map[string]int{}, decide: func(s *search) Decision {
+		d := decide(s.request)
+		if errors.Is(d.Err, ErrTooManyRewrites) && l.isNew("loops", d.Rewrites[0].Position()) {
+			l.problems.Errorf(d.Rewrites[0].Position(), "the last rewrite is at "+d.Position().String(),
+				"%s is rewritten more than %d times", &s.asked, MaxRewrites)
+		}
+		return d
+	}}
+	l.hasRewrites = slices.ContainsFunc(t.routes, func(r *route) bool { return r.action == Rewrite || r.fallback != nil })
+	for _, e := range t.entries {
+		l.lintEntry(e)
+	}
+	for r := range t.rows.all() {
+		l.lintRow(r)
+	}
+	for kind, places := range l.reported {
+		if more := len(places) - maxFindings; more > 0 {
+			l.problems.Warnf(t.config.Source.Position, "", "%d more %s are not shown", more, kind)
+		}
+	}
+	l.problems.Sort()
+	return l.problems
+}
+
+func (l *linter) isNew(kind string, at Position) bool {
+	if l.reported[kind] == nil {
+		l.reported[kind] = map[Position]bool{}
+	}
+	seen := l.reported[kind][at]
+	l.reported[kind][at] = true
+	return !seen && len(l.reported[kind]) <= maxFindings
+}
+
+// follow reports the loop or chain that starts with a request.
+func (l *linter) follow(request *Request) {
+	request.HasCertificate = l.hasCertificate
+	hops, start := l.walk(request)
+	if start >= 0 {
+		if at := loopPlace(hops[start:]); l.isNew("loops", at) {
+			l.problems.Errorf(at, loopHint, "redirects make a loop: %s", describeHops(hops[start:]))
+		}
+		return
+	}
+	if len(hops) > 0 && hops[0].Reason == ToHTTPS {
+		hops = hops[1:]
+	}
+	if len(hops) > 1 && hops[0].Rule != nil && l.isNew("chains", hops[0].Position()) {
+		l.problems.Warnf(hops[0].Position(), "point it straight at the last URL", "redirects make a chain: %s", describeHops(hops))
+	}
+}
+
+// variants returns the requests for a URL over each scheme, port and method that a rule leaves open.
+func (l *linter) variants(u urlmatch.URL, site urlmatch.Site, methods []string) []*Request {
+	if methods == nil {
+		methods = []string{http.MethodGet, "OTHER"}
+	}
+	var requests []*Request
+	for _, scheme := range []string{"http", "https"} {
+		if site.Scheme != "" && site.Scheme != scheme {
+			continue
+		}
+		u.Scheme = scheme
+		first := l.Example(u)
+		ports := append([]int{first.Port}, l.config.HTTPPorts...)
+		if scheme == "https" {
+			ports = append(ports, l.config.HTTPSPorts...)
+		}
+		if site.Port != 0 {
+			ports = []int{site.Port}
+		}
+		for _, port := range slices.Compact(ports) {
+			for _, method := range methods {
+				request := *first
+				request.Port, request.Method = port, method
+				requests = append(requests, &request)
+			}
+		}
+	}
+	return requests
+}
+
+// contest decides a request, supposing that the route's own tests hold and that no others do.
+func (l *linter) contest(request *Request, r *route) Decision {
+	s := l.newSearch(request)
+	s.supposed = &r.when
+	if r.deferred() {
+		return s.resolve(&s.asked, deferredRules)
+	}
+	return s.resolve(&s.asked, liveRules)
+}
+
+func (l *linter) lintEntry(e *entry) {
+	step := stepOf(e)
+	if e.Pattern.RegexContradictsPath() {
+		l.problems.Warnf(step.Position(), `it is searched in the whole path, which starts with "/"`,
+			"the rule can never fire: regex %q fits no path of %q", e.Pattern.Regex, e.Pattern)
+		return
+	}
+	var lost *Request
+	var winner Decision
+	for u := range e.Pattern.Samples() {
+		requests := l.variants(u, e.Pattern.Site, e.Value.methods)
+		if _, ok := e.Pattern.Match(&requests[0].URL, requests[0].Port); !ok {
+			continue
+		}
+		alive := false
+		for _, request := range requests {
+			d := l.contest(request, e.Value)
+			if d.first().route == e.Value && request.Method != "OTHER" {
+				l.follow(request)
+			}
+			alive = alive || d.first().route == e.Value || l.mayFollowRewrite(e.Value, &d)
+			if lost == nil {
+				lost, winner = request, d
+			}
+		}
+		if alive {
+			return
+		}
+	}
+	if lost != nil && !e.Yields {
+		l.reportDead(&step, lost, winner.first())
+	}
+}
+
+// mayFollowRewrite reports whether a route that lost could still get the URL from a rewrite, when the winner is skipped.
+func (l *linter) mayFollowRewrite(r *route, winner *Decision) bool {
+	first := winner.first()
+	skipped := first.route != nil && (first.Row != 0 || first.route.action == Redirect || first.route.action == Rewrite)
+	return l.hasRewrites && (r.rule.AfterRewrite || r.action != Redirect && r.line == 0 && skipped)
+}
+
+func (l *linter) lintRow(r row) {
+	step := Step{Rule: r.route.rule, Row: r.line, route: r.route, row: r}
+	wins := func(request *Request) bool {
+		d := l.contest(request, r.route)
+		return d.first().Position() == step.Position()
+	}
+	request := l.Example(r.example())
+	if !wins(request) {
+		requests := l.variants(request.URL, r.site, nil)
+		at := slices.IndexFunc(requests, wins)
+		if at < 0 {
+			if next, ok := request.URL.Resolve(r.to); !ok || !next.SameResource(&request.URL) {
+				winner := l.contest(request, r.route)
+				l.reportDead(&step, request, winner.first())
+			}
+			return
+		}
+		request = requests[at]
+	}
+	if r.action() == Redirect {
+		l.follow(request)
+	}
+}
+
+func (l *linter) reportDead(dead *Step, example *Request, winner *Step) {
+	if !l.isNew("rules and rows that can never fire", dead.Position()) {
+		return
+	}
+	example.Trace = new(Trace)
+	l.contest(example, dead.route)
+	if why, passed := example.Trace.passed[passKey{example.URL.String(), dead.pattern, dead.Position()}]; passed || winner.Rule == nil {
+		l.problems.Warnf(dead.Position(), "change its target, or remove it", "%q can never fire: for %s, %s", dead.From(), &example.URL, why)
+		return
+	}
+	l.problems.Warnf(dead.Position(), "narrow that one, or remove this one", "%q can never fire: %s goes to %q at %s, as %s",
+		dead.From(), &example.URL, winner.From(), winner.Position(), whyOutranked(dead, winner))
+}
