@@ -141,6 +141,9 @@ func (s *Step) From() string {
 // IsPrefix reports whether the step's pattern ends in "/*".
 func (s *Step) IsPrefix() bool { return s.pattern != nil && s.pattern.Prefix }
 
+// IsOldAddress reports whether the step matched the rule's was rather than its from.
+func (s *Step) IsOldAddress() bool { return s.route != nil && s.route.move != nil }
+
 func (s *Step) exact() bool { return s.Rule != nil && (s.pattern == nil || s.pattern.Exact()) }
 
 // first returns the step that matched the client's own URL.

@@ -188,9 +188,9 @@ func (l *linter) reportDead(dead *Step, example *Request, winner *Step) {
 	example.Trace = new(Trace)
 	l.contest(example, dead.route)
 	if why, passed := example.Trace.passed[passKey{example.URL.String(), dead.pattern, dead.Position()}]; passed || winner.Rule == nil {
-		l.problems.Warnf(dead.Position(), "change its target, or remove it", "%q can never fire: for %s, %s", dead.From(), &example.URL, why)
+		l.problems.Warnf(dead.Position(), "change its target, or remove it", "%s can never fire: for %s, %s", dead.describe(), &example.URL, why)
 		return
 	}
-	l.problems.Warnf(dead.Position(), "narrow that one, or remove this one", "%q can never fire: %s goes to %q at %s, as %s",
-		dead.From(), &example.URL, winner.From(), winner.Position(), whyOutranked(dead, winner))
+	l.problems.Warnf(dead.Position(), "narrow that one, or remove this one", "%s can never fire, since %s: %s goes to %s at %s",
+		dead.describe(), whyOutranked(dead, winner), &example.URL, winner.describe(), winner.Position())
 }

@@ -44,9 +44,8 @@ func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
 			return hops, slices.Index(urls, url)
 		case prefixHops > MaxHops:
 			// The URL grows with each round, so none repeats, but the rules do.
-			last := hops[len(hops)-1].route
-			return hops, max(slices.IndexFunc(hops, func(d Decision) bool { return d.route == last }), 0)
-		case earlier != 0 && len(hops) > 1:
+			return firstRound(hops)
+		case earlier != 0 && len(hops) > 1 && prefixHops == 0:
 			return hops, -1
 		}
 		d := w.decide(&at)
@@ -65,6 +64,16 @@ func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
 			return hops, -1
 		}
 	}
+}
+
+// firstRound cuts the hops of a loop after the first rule that comes again, and returns where that one first came.
+func firstRound(hops []Decision) ([]Decision, int) {
+	for end := range hops {
+		if start := slices.IndexFunc(hops[:end], func(d Decision) bool { return d.Position() == hops[end].Position() }); start >= 0 {
+			return hops[:end+1], start
+		}
+	}
+	return hops, -1
 }
 
 // describeHops shows redirects with the place of each.

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unsafe"
-
-	"golang.org/x/net/publicsuffix"
 
 	"waypost/rules/mapfile"
 	"waypost/urlmatch"
@@ -130,7 +127,7 @@ func (l *mapLoader) parseFrom(from string, r *row, u *urlmatch.URL) (prefix bool
 		if len(from) > len("https:") && strings.EqualFold(from[:len("https:")], "https:") {
 			u.Scheme = "https"
 		}
-		if !strings.Contains(from, "://") && !startsWithHost(from) {
+		if !strings.Contains(from, "://") && !urlmatch.StartsWithHost(from) {
 			return false, errors.New("it is neither a path nor a URL")
 		}
 		if r.site, from, err = l.parseOrigin(from); err != nil {
@@ -141,18 +138,6 @@ func (l *mapLoader) parseFrom(from string, r *row, u *urlmatch.URL) (prefix bool
 	u.SetTarget(from)
 	r.path, r.query, r.anchor = u.Normal, urlmatch.EscapeURL(strings.Trim(u.Query, "&;")), urlmatch.Unescape(u.Anchor)
 	return strings.HasSuffix(u.Path, "/*"), nil
-}
-
-// startsWithHost tells "old.example.org/a" from "index.php/a" and "about.html".
-func startsWithHost(text string) bool {
-	authority, _, hasPath := strings.Cut(text, "/")
-	host, port, err := urlmatch.SplitAuthority(authority)
-	if _, notIP := netip.ParseAddr(strings.Trim(host, "[]")); err != nil || notIP == nil || port != 0 {
-		return err == nil
-	}
-	suffix, public := publicsuffix.PublicSuffix(host)
-	known := public || strings.Contains(suffix, ".") || slices.Contains([]string{"example", "test", "internal", "localhost", "local"}, suffix)
-	return known && strings.Contains(host, ".") && (hasPath || strings.HasPrefix(host, "www.") || len(suffix) > 2)
 }
 
 // parseOrigin reads "[scheme://]host[:port]" off the front of a URL.

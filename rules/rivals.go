@@ -25,7 +25,7 @@ func (t *Table) Rivals(request *Request, winner *Step) []Rival {
 		if !passed {
 			why = rank()
 		}
-		matched = append(matched, Rival{step.Position(), step.From(), why})
+		matched = append(matched, Rival{step.Position(), step.describe(), why})
 	}
 	for _, r := range t.rows.exact(u, request.Port, nil) {
 		if step := (Step{Rule: r.route.rule, Row: r.line, route: r.route, row: r}); step.Position() != winner.Position() {
@@ -40,11 +40,19 @@ func (t *Table) Rivals(request *Request, winner *Step) []Rival {
 		if _, ok := e.Pattern.Match(u, request.Port); ok {
 			lost(&step, func() string { return whyOutranked(&step, winner) })
 		} else if why := e.Pattern.NearMiss(u, request.Port); why != "" {
-			missed = append(missed, Rival{step.Position(), step.From(), why})
+			missed = append(missed, Rival{step.Position(), step.describe(), why})
 		}
 	}
 	rivals := append(matched, missed...)
 	return rivals[:min(len(rivals), maxRivals)]
+}
+
+// describe tells a rule from others on the same path.
+func (s *Step) describe() string {
+	if s.pattern != nil && s.pattern.Regex != nil {
+		return s.From() + " with regex " + s.pattern.Regex.String()
+	}
+	return s.From()
 }
 
 func (s *Step) site() urlmatch.Site {

@@ -3,11 +3,13 @@ package urlmatch
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
+	"golang.org/x/net/publicsuffix"
 )
 
 // maxHostLength leaves room for a 253-byte name that is written in escaped Unicode.
@@ -65,6 +67,18 @@ func cutPort(authority string) (host string, port int, err error) {
 		return "", 0, fmt.Errorf("%q is not a port from 1 to 65535", digits)
 	}
 	return host, int(number), nil
+}
+
+// StartsWithHost tells "old.example.org/a" from "index.php/a" and "about.html".
+func StartsWithHost(text string) bool {
+	authority, _, hasPath := strings.Cut(text, "/")
+	host, port, err := SplitAuthority(authority)
+	if _, notIP := netip.ParseAddr(strings.Trim(host, "[]")); err != nil || notIP == nil || port != 0 {
+		return err == nil
+	}
+	suffix, public := publicsuffix.PublicSuffix(host)
+	known := public || strings.Contains(suffix, ".") || slices.Contains([]string{"example", "test", "internal", "localhost", "local"}, suffix)
+	return known && strings.Contains(host, ".") && (hasPath || strings.HasPrefix(host, "www.") || len(suffix) > 2)
 }
 
 // endsInNumber reports whether a browser would read the name as an IPv4 address.

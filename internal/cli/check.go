@@ -23,6 +23,8 @@ type checkReport struct {
 	Errors   int            `json:"errors"`
 	Warnings int            `json:"warnings"`
 	Problems rules.Problems `json:"problems"`
+
+	loaded bool
 }
 
 func checkCommand() *cobra.Command {
@@ -41,8 +43,12 @@ func checkCommand() *cobra.Command {
 		if *asJSON {
 			err = printJSON(cmd.OutOrStdout(), report)
 		} else {
-			cmd.PrintErr(report.Problems.String())
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", *path, report.summary())
+			// Findings are this command's result; a configuration that does not load is an error, as for any command.
+			out := cmd.OutOrStdout()
+			if !report.loaded {
+				out = cmd.ErrOrStderr()
+			}
+			_, err = fmt.Fprintf(out, "%s%s: %s\n", report.Problems.String(), *path, report.summary())
 		}
 		if err == nil && !report.OK {
 			return errReported
@@ -54,7 +60,7 @@ func checkCommand() *cobra.Command {
 
 func check(path string) (report checkReport) {
 	site, problems := config.Open(path, config.Options{})
-	if site != nil {
+	if report.loaded = site != nil; report.loaded {
 		_, certificates := certs.New(zerolog.Nop()).Prepare(site.Config, site.Table)
 		problems = slices.Concat(problems, certificates, site.RunTests(), site.Routes.Lint())
 		report.Rules, report.Rows = len(site.Config.Rules), site.Table.RowCount()

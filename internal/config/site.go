@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 
 	"waypost/proxy"
@@ -63,7 +64,7 @@ func (c *Config) privatePaths() []string {
 		paths = append(paths, guard.Source.Path(guard.Users))
 	}
 	for _, rule := range c.Rules {
-		paths = append(paths, rule.Source.Path(rule.Backend.Key))
+		paths = append(paths, rule.Source.Path(cmp.Or(rule.Backend.Key, rule.Backend.Cert)))
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }

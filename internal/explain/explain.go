@@ -146,7 +146,9 @@ func explainStep(table *rules.Table, request *rules.Request, step *rules.Step) S
 	}
 	at := step.Position()
 	explained.At, explained.Row, explained.From = &at, step.Row != 0, step.From()
-	if !explained.Row {
+	if step.IsOldAddress() {
+		explained.Settings = []string{fmt.Sprintf("the old address of the %s rule for %s", step.Rule.Action(), step.Rule.From[0])}
+	} else if !explained.Row {
 		explained.Name, explained.Settings = step.Rule.Name, settingsOf(step.Rule)
 	}
 	if step.IsPrefix() {
