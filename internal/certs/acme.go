@@ -215,6 +215,6 @@ func (a *acmeManager) demand(host string) (done <-chan struct{}) {
 
 // answerChallenge reports whether the request was for an http-01 challenge of this instance or another.
 func (a *acmeManager) answerChallenge(w http.ResponseWriter, r *http.Request) bool {
-	issuer, ok := a.anyChallenge.Issuers[0].(*certmagic.ACMEIssuer)
+	issuer, ok := a.anyChallenge.Issuers[0].(acmeIssuer)
 	return ok && issuer.HandleHTTPChallenge(w, r)
 }

@@ -107,6 +107,10 @@ func firstAddress(addresses []string) listenAddress {
 	return listenAddress{}
 }
 
+// acmeIssuer hides its type from certmagic, so that a renewal does not name the certificate that it replaces. A CA
+// refuses that from another account, as after a change of email, and certmagic would repeat it until expiry.
+type acmeIssuer struct{ *certmagic.ACMEIssuer }
+
 // issuers returns an issuer for each challenge, in the order to try them. certmagic binds a challenge's address unless
 // it is taken, so each is told of a listener of ours, and leaves the answer to us.
 func (s acmeSettings) issuers(magic *certmagic.Config, log zerolog.Logger) []certmagic.Issuer {
@@ -117,7 +121,7 @@ func (s acmeSettings) issuers(magic *certmagic.Config, log zerolog.Logger) []cer
 		if len(s.roots) > 0 {
 			template.TrustedRoots = newPool(s.roots)
 		}
-		issuers = append(issuers, certmagic.NewACMEIssuer(magic, template))
+		issuers = append(issuers, acmeIssuer{certmagic.NewACMEIssuer(magic, template)})
 	}
 	if s.http.port != 0 {
 		add(certmagic.ACMEIssuer{ListenHost: s.http.host, AltHTTPPort: s.http.port, DisableTLSALPNChallenge: true})

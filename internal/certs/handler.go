@@ -2,6 +2,7 @@ package certs
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -29,7 +30,11 @@ func (m *Manager) Wrap(next http.Handler) http.Handler {
 
 // admit reports whether a request may reach its host, and answers it if not.
 func (m *Manager) admit(current *Prepared, w http.ResponseWriter, r *http.Request) bool {
-	host, _, err := urlmatch.SplitAuthority(r.Host)
+	authority := r.Host
+	if local, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr); ok && authority == "" {
+		authority = local.String() // That is what the rules will see.
+	}
+	host, _, err := urlmatch.SplitAuthority(authority)
 	if err != nil {
 		http.Error(w, "The Host header is not a server's name.", http.StatusBadRequest)
 		return false
