@@ -260,6 +260,24 @@ func TestEarlyReplyEndsTheUploadAndTheClientsConnection(t *testing.T) {
 	})
 }
 
+func TestRefusalReachesAClientThatSendsAllFirst(t *testing.T) {
+	forEachKind(t, func(t *testing.T, kind string) {
+		conn := proxyTo(t, kind, rules.Backend{}, func(w http.ResponseWriter, r *http.Request) {
+			must(r.Body.Read(make([]byte, 1)))
+			w.Header().Set("Connection", "close")
+			w.WriteHeader(http.StatusForbidden)
+		}).Dial()
+		fmt.Fprint(conn, "POST / HTTP/1.0\r\nContent-Length: 200000\r\n\r\nx")
+		wantText(t, conn, "HTTP/1.0 403")
+		refusedAt := time.Now()
+		for range 20 {
+			if _, err := conn.Write(make([]byte, 1000)); err != nil && time.Since(refusedAt) < lingerTime/4 {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
 func TestExpectContinue(t *testing.T) {
 	forEachKind(t, func(t *testing.T, kind string) {
 		conn := proxyTo(t, kind, rules.Backend{}, describe).Dial()

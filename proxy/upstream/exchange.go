@@ -33,11 +33,12 @@ type exchange struct {
 	scratch  []byte
 
 	// The rest is about the present try.
-	member *member
-	owner  *client // nil unless the connection must be the client's own
-	upload *upload // nil unless the body is sent by a goroutine
-	sent   bool    // the backend may have seen the request
-	begun  bool    // the response's head is written
+	member  *member
+	owner   *client // nil unless the connection must be the client's own
+	upload  *upload // nil unless the body is sent by a goroutine
+	sent    bool    // the backend may have seen the request
+	begun   bool    // the response's head is written
+	refused bool    // and its status is no success
 }
 
 // newExchange returns an exchange to release, even with an error.
@@ -141,7 +142,7 @@ func (x *exchange) blame(err error) error {
 
 // begin writes the response's head, and returns how long its body may stay silent.
 func (x *exchange) begin(head *reply.Head) time.Duration {
-	x.begun = true
+	x.begun, x.refused = true, head.Status >= http.StatusMultipleChoices
 	x.member.noteAnswer()
 	header := x.w.Header()
 	head.CopyTo(header)

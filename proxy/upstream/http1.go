@@ -158,8 +158,8 @@ func (c *conn) receive(x *exchange, in *reply.Reader) (reusable bool, err error)
 	if !reply.HasBody(x.In.Method, head.Status) {
 		length = 0
 	}
-	c.tellUpload(head.Status < http.StatusMultipleChoices)
 	c.socket.beginBody(x.begin(head))
+	c.tellUpload(!x.refused)
 	if err := in.Relay(x.w, length); err != nil {
 		return false, err
 	}

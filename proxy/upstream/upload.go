@@ -12,7 +12,7 @@ import (
 const (
 	// continueWait is how long a body is held back for a backend that may never say 100 Continue.
 	continueWait = 500 * time.Millisecond
-	// lingerTime is how long net/http may read what is left of an upload, so that a reset does not wipe out the reply.
+	// lingerTime is how long the rest of an upload is read and dropped, so that a reset does not wipe out the reply.
 	lingerTime = time.Second
 	// grace is how long to wait for a goroutine that should be about to end.
 	grace = 50 * time.Millisecond
@@ -139,7 +139,12 @@ func (x *exchange) stopUpload() {
 	u.mu.Lock()
 	u.stopped = true
 	unfinished, blocked := u.fromClient, u.fromClient && u.reading
+	underWay := unfinished && (blocked || u.moved != 0)
 	u.mu.Unlock()
+	// net/http lingers by itself only on an HTTP/1.1 connection that the client meant to keep.
+	if underWay && x.refused && (x.In.Close || x.In.ProtoMajor > 1) && x.linger(u) {
+		return
+	}
 	if unfinished && !x.begun {
 		x.closeClientAfterwards()
 	}
@@ -155,4 +160,19 @@ func (x *exchange) stopUpload() {
 		}
 	}
 	_ = client.SetReadDeadline(time.Now().Add(lingerTime)) // where there are no deadlines, the body is closed
+}
+
+// linger gives a client that is still sending the time to see a refusal. It reports whether the upload has ended.
+func (x *exchange) linger(u *upload) bool {
+	client := http.NewResponseController(x.w)
+	if client.Flush() != nil || client.SetReadDeadline(time.Now().Add(lingerTime)) != nil {
+		return false
+	}
+	select {
+	case <-u.done:
+		_, _ = io.Copy(io.Discard, u.source) // it ends in an error, unless the client finishes in time
+		return true
+	case <-time.After(lingerTime):
+		return false
+	}
 }
