@@ -41,7 +41,7 @@ func (x *exchange) forward(w http.ResponseWriter, r *http.Request) (err error) {
 	request := upstream.Request{
 		In: r, Target: x.plan.Target, Secure: x.request.URL.Scheme == "https", SpoolLimit: x.routes.settings.SpoolSize,
 	}
-	request.Host, request.Set = x.outbound(x.fields[:0])
+	request.Host, request.TLSHost, request.Set = x.outbound(x.fields[:0])
 	x.record.Backend, err = x.routes.byRule[x.plan.Rule].backends.Serve(w, &request)
 	return err
 }

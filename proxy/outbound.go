@@ -9,9 +9,9 @@ import (
 	"waypost/proxy/internal/reply"
 )
 
-// outbound returns the Host for a backend, or "" for its own, and appends the headers that replace the client's. One with
-// no value only removes.
-func (x *exchange) outbound(fields []reply.Field) (host string, _ []reply.Field) {
+// outbound returns the Host for a plain backend and for an https one, or "" for its own, and appends the headers that
+// replace the client's. One with no value only removes.
+func (x *exchange) outbound(fields []reply.Field) (host, tlsHost string, _ []reply.Field) {
 	plan, header := &x.plan, x.in.Header
 	host = cmp.Or(x.in.Host, x.request.URL.Authority())
 	forwardedFor, forwardedHost, forwardedPrefix := x.peer.address.String(), host, x.strippedPrefix()
@@ -24,8 +24,7 @@ func (x *exchange) outbound(fields []reply.Field) (host string, _ []reply.Field)
 		// The application is to believe that it has not moved.
 		host, forwardedHost, forwardedPrefix = cmp.Or(old[0].Authority(), host), "", ""
 		fields = append(fields, reply.Field{Name: "Forwarded"}, reply.Field{Name: "X-Forwarded-Port"}, reply.Field{Name: "X-Forwarded-Server"})
-	} else if plan.Backends()[0].Scheme == "https" {
-		host = ""
+		tlsHost = host
 	}
 	fields = append(fields,
 		reply.Field{Name: "X-Forwarded-For", Value: forwardedFor},
@@ -37,13 +36,13 @@ func (x *exchange) outbound(fields []reply.Field) (host string, _ []reply.Field)
 	for name, values := range x.requestEdits() {
 		value := strings.Join(values, "")
 		if name == "Host" {
-			host = value
+			host, tlsHost = value, value
 			continue
 		}
 		fields = slices.DeleteFunc(fields, func(f reply.Field) bool { return f.Name == name })
 		fields = append(fields, reply.Field{Name: name, Value: value})
 	}
-	return host, fields
+	return host, tlsHost, fields
 }
 
 // strippedPrefix returns what a backend must put before its own paths to get public ones, where that is all it takes.

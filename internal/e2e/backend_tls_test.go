@@ -135,3 +135,13 @@ backend = { ca = "cert.pem", legacy_tls = true }
 		t.Error("the listener accepts TLS 1.1")
 	}
 }
+
+func TestOnlyAnHTTPSBackendGetsItsOwnHost(t *testing.T) {
+	t.Parallel()
+	secure, files := startTLSBackend(t, nil)
+	plain := startScriptedBackend(t, func(r scriptedRequest) { r.answer(200, "host="+r.Host) })
+	server := testkit.Serve(t, fmt.Sprintf("[[rule]]\nfrom = '/*'\nproxy = ['http://%s', '%s']\n"+
+		"backend = { ca = 'cert.pem', balance = 'round_robin' }\n", plain.address, secure.URL), files)
+	server.Get("http://site.test/").Want(200, "host=site.test")
+	server.Get("http://site.test/").Want(200, "host="+secure.Listener.Addr().String())
+}

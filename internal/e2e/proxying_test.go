@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -189,5 +190,28 @@ func askerOn(t *testing.T, conn net.Conn) func(request string) (int, string) {
 		}
 		body, _ := io.ReadAll(response.Body)
 		return response.StatusCode, string(body)
+	}
+}
+
+func TestHealthChecksRunOnlyWhileServing(t *testing.T) {
+	t.Parallel()
+	var checks atomic.Int64
+	sick := startScriptedBackend(t, func(r scriptedRequest) {
+		checks.Add(1)
+		r.answer(500, "")
+	})
+	well := startScriptedBackend(t, func(r scriptedRequest) { r.answer(200, "well") })
+	site := testkit.NewSite(t, fmt.Sprintf("[[rule]]\nfrom = '/shop/*'\nproxy = ['http://%s/*', 'http://%s/*']\n"+
+		"backend = { health_path = '/health', health_interval = '10ms', sticky_cookie = 'node' }\n", sick.address, well.address))
+	if result := site.Run("check"); result.Status != 0 || checks.Load() != 0 {
+		t.Errorf("check made %d requests: %+v", checks.Load(), result)
+	}
+	server := site.Serve()
+	server.WaitLog("backend is down", sick.address, "the status is 500")
+	server.Reload()
+	for range 3 {
+		if cookies := server.Get("/shop/").Want(200, "well").Cookies(); len(cookies) != 1 || !strings.HasPrefix("/shop/", cookies[0].Path) {
+			t.Errorf("the sticky cookie is %v", cookies)
+		}
 	}
 }

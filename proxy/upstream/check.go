@@ -68,7 +68,7 @@ func (c *check) ask(ctx context.Context, m *member) error {
 	defer cancel()
 	in := &http.Request{Method: http.MethodGet, Header: http.Header{"User-Agent": {"Waypost health check"}}}
 	w := &statusOnly{header: http.Header{}}
-	request := &Request{In: in.WithContext(ctx), Target: c.key.path, Host: c.key.host}
+	request := &Request{In: in.WithContext(ctx), Target: c.key.path, Host: c.key.host, TLSHost: c.key.host}
 	x, err := newExchange(w, request, &settings{timeout: forever, stallTimeout: forever})
 	defer x.release()
 	if err == nil {

@@ -53,7 +53,7 @@ func newExchange(w http.ResponseWriter, request *Request, s *settings) (*exchang
 	}
 	// HTTP/2 lets a client put spaces where HTTP/1.1 would read them as the end of the method or the target.
 	x.Target = strings.ReplaceAll(x.Target, " ", "%20")
-	if !httpguts.ValidHeaderFieldName(x.In.Method) || !httpguts.ValidHostHeader(x.Host) {
+	if !httpguts.ValidHeaderFieldName(x.In.Method) || !httpguts.ValidHostHeader(x.Host) || !httpguts.ValidHostHeader(x.TLSHost) {
 		return x, fmt.Errorf("%w: its method or host is malformed", ErrBadRequest)
 	}
 	x.collectFields()
@@ -72,7 +72,12 @@ func (x *exchange) release() {
 	exchanges.Put(x)
 }
 
-func (x *exchange) host() string { return cmp.Or(x.Host, x.member.host) }
+func (x *exchange) host() string {
+	if x.member.http1.config != nil {
+		return cmp.Or(x.TLSHost, x.member.host)
+	}
+	return cmp.Or(x.Host, x.member.host)
+}
 
 // repeatable reports whether the request can be sent again after a backend may have acted on it.
 func (x *exchange) repeatable() bool {

@@ -113,7 +113,9 @@ func startFront(t *testing.T, settings rules.Backend, backends ...rules.Upstream
 	t.Cleanup(f.registry.Close)
 	server := newServer(t, func(w http.ResponseWriter, r *http.Request) {
 		set := []Field{{Name: "X-Forwarded-For", Value: "192.0.2.1"}, {Name: "Forwarded"}}
-		_, err := group.Serve(w, &Request{In: r, Target: r.RequestURI, Host: "public.test", Set: set, SpoolLimit: 1 << 20})
+		_, err := group.Serve(w, &Request{
+			In: r, Target: r.RequestURI, Host: "public.test", TLSHost: "public.test", Set: set, SpoolLimit: 1 << 20,
+		})
 		select {
 		case f.results <- err:
 		default:

@@ -139,7 +139,7 @@ func (x *exchange) stopUpload() {
 	u.mu.Lock()
 	u.stopped = true
 	unfinished, blocked := u.fromClient, u.fromClient && u.reading
-	underWay := unfinished && (blocked || u.moved != 0)
+	underWay := unfinished && (blocked || u.moved != 0 || !x.expectsContinue())
 	u.mu.Unlock()
 	// net/http lingers by itself only on an HTTP/1.1 connection that the client meant to keep.
 	if underWay && x.refused && (x.In.Close || x.In.ProtoMajor > 1) && x.linger(u) {

@@ -37,8 +37,8 @@ type Request struct {
 	In *http.Request
 	// Target is the path and query, as they are to be sent.
 	Target string
-	// Host is the Host to send. Empty means the backend's own.
-	Host string
+	// Host is the Host to send, and TLSHost the one for an https backend. Empty means the backend's own.
+	Host, TLSHost string
 	// Set replaces the client's headers of these names. An empty value only removes.
 	Set []Field
 	// Secure tells that the client used HTTPS.
