@@ -53,8 +53,9 @@ const (
 	graftLogChance
 	pageChance
 	rivalClaim
-	// lead is known only of the winner: the logarithm of its odds against all others.
+	// The rest are known only of the winner: the logarithm of its odds against all others, and against other pages.
 	lead
+	leadOverPages
 	clues
 )
 

@@ -58,7 +58,7 @@ func fit(sites []migration) *model {
 	var matchers []*matcher
 	sites = slices.Clone(sites)
 	for i := range sites {
-		sites[i] = sites[i].withRemovedPages(20)
+		sites[i] = sites[i].withRemovedPages(16)
 		matchers = append(matchers, sites[i].matcher(weights))
 	}
 	tallies := make([]*tally, len(sites))
@@ -68,15 +68,15 @@ func fit(sites []migration) *model {
 		}
 		return all
 	}
-	weights.first = regress(lessons(false), evidence{})
+	weights.first = regress(lessons(false), evidence{}, 8)
 	weights.later = weights.first
 	for range laterRounds {
 		for s, m := range matchers {
 			m.round(tallies[s])
 			tallies[s] = newTally(m.site, m.olds, m.votes)
 		}
-		weights.later = regress(lessons(false), weights.later)
-		weights.sure = regress(lessons(true), weights.sure)
+		weights.later = regress(lessons(false), weights.later, 8)
+		weights.sure = regress(lessons(true), weights.sure, 100)
 	}
 	return weights
 }
@@ -101,12 +101,15 @@ func lessonsOf(site migration, m *matcher, t *tally, winnerOnly bool) (lessons [
 }
 
 // regress fits a conditional logit by Newton's method in short steps, with a ridge that keeps weights small.
-func regress(lessons []lesson, weights evidence) evidence {
-	const ridge = 4
+func regress(lessons []lesson, weights evidence, ridge float64) evidence {
 	for longest := 1.0; longest > 0.02; {
 		var slope evidence
 		var curve [clues]evidence
 		for clue := range weights {
+			ridge := ridge
+			if clue == always || clue >= lead {
+				ridge = 1
+			}
 			slope[clue], curve[clue][clue] = -ridge*weights[clue], ridge
 		}
 		for _, l := range lessons {

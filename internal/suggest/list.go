@@ -33,6 +33,9 @@ func (l *List) Add(given string) error {
 	if err != nil {
 		return err
 	}
+	if strings.Contains(url.Host, "*") {
+		return fmt.Errorf("%q is not a server's name", url.Host)
+	}
 	if l.given == nil {
 		l.given = map[string]bool{}
 	}
@@ -59,16 +62,20 @@ func readList(files []string, options urllist.Options, wanted func(status int) b
 		case len(list.urls) == mostURLs && !list.given[string(entry.URL)]:
 			return fmt.Errorf("%w: it has more than %d different URLs; split it by section", urllist.ErrStop, mostURLs)
 		case len(entry.Method) > 0:
-			return list.Add(WithoutTracking(string(entry.URL)))
+			return list.Add(Requested(string(entry.URL)))
 		}
 		return list.Add(string(entry.URL))
 	})
 	return list, unreadable, err
 }
 
-// WithoutTracking drops the parameters that campaigns add to a link. A row without them matches the link all the same.
-func WithoutTracking(url string) string {
+// Requested tidies a URL that a client asked for. It drops the parameters that campaigns add, since a row without them
+// matches all the same, and a second leading slash, which in a target would name a host.
+func Requested(url string) string {
 	page, query, _ := strings.Cut(url, "?")
+	if strings.HasPrefix(page, "/") {
+		page = "/" + strings.TrimLeft(page, `/\`)
+	}
 	if kept := urlmatch.CarryQuery("", query, isTracking); kept != "" {
 		return page + "?" + kept
 	}

@@ -144,12 +144,13 @@ func (m *matcher) rank(i int, t *tally, found []evidence) ([]candidate, *evidenc
 		ranked = keepBest(ranked, candidate{target, found[k].weigh(weights)}, shortlist)
 	}
 	// Each score is the logarithm of odds against "none of these", which so has the score 0.
-	others := math.Exp(-ranked[0].score)
+	others := 0.0
 	for _, c := range ranked[1:] {
 		others += math.Exp(c.score - ranked[0].score)
 	}
 	winner := &found[slices.Index(m.candidates[i], ranked[0].page)]
-	winner[lead] = -math.Log(others + 1e-3)
+	winner[lead] = -math.Log(others + math.Exp(-ranked[0].score) + 1e-3)
+	winner[leadOverPages] = -math.Log(others + 1e-3)
 	return ranked, winner
 }
 

@@ -5,12 +5,12 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net/netip"
 	"regexp"
 	"unicode"
 	"unicode/utf8"
 
 	"waypost/internal/sheet"
+	"waypost/urlmatch"
 )
 
 var (
@@ -21,9 +21,6 @@ var (
 
 	// secondCell tells a table's row from a URL that holds a comma, a semicolon or a space.
 	secondCell = regexp.MustCompile(`\t|[,;]\s*(?:["/]|https?:|[\d.%]*$)|,\s| (?:/|https?:|\d+$)`)
-	// hostFirst tells "example.org/a" from "index.php/a", and "example.org" from "about.html".
-	hostFirst = regexp.MustCompile(`(?i)^(?:www\.|[^/?#]+:\d+(?:/|$)|[^/?#@]+\.(?:com|org|net)$|[^/?#]+\.(\pL{2,}|xn--[^/.]+)/)`)
-	script    = regexp.MustCompile(`(?i)^(?:php|aspx?|jsp|cgi|cfm|s?html?)$`)
 )
 
 // readLines calls parse to fill the entry from each line.
@@ -116,10 +113,8 @@ func (r *reader) typedURL(text []byte) ([]byte, error) {
 		return nil, errNotURL
 	}
 	first, _, _ := bytes.Cut(text, []byte("/"))
-	_, notAddress := netip.ParseAddr(string(first))
-	host := hostFirst.FindSubmatch(text)
 	switch {
-	case notAddress == nil || host != nil && !script.Match(host[1]):
+	case !bytes.Contains(first, []byte("@")) && urlmatch.StartsWithHost(string(text)):
 		r.scratch = append(r.scratch[:0], "http://"...)
 	case bytes.Contains(first, []byte(":")):
 		return nil, errors.New("this is not an http or https URL")

@@ -58,8 +58,8 @@ type Options struct {
 	Encoding string
 	// Stdin is what the file name "-" stands for.
 	Stdin io.Reader
-	// Progress, if set, gets a copy of the named files' bytes as they are read.
-	Progress io.Writer
+	// Progress, if set, is told of the named files' bytes as they are read.
+	Progress func(bytes int)
 }
 
 // Fault is a line that gave no URL.
@@ -125,7 +125,7 @@ type reader struct {
 	scratch []byte
 }
 
-func (r *reader) readFile(name string, progress io.Writer) error {
+func (r *reader) readFile(name string, progress progressFunc) error {
 	from := r.Stdin
 	if name != "-" || from == nil {
 		file, err := os.Open(name)
@@ -174,6 +174,13 @@ func (r *reader) readStream(from io.Reader) error {
 		return r.readLines(stream, r.readListed)
 	}
 	return r.readTable(stream)
+}
+
+type progressFunc func(bytes int)
+
+func (report progressFunc) Write(read []byte) (int, error) {
+	report(len(read))
+	return len(read), nil
 }
 
 func peek(from io.Reader) (*bufio.Reader, []byte, error) {
