@@ -1,0 +1,152 @@
+package replay
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"waypost/proxy"
+	"waypost/rules"
+)
+
+type outcome uint8
+
+const (
+	served outcome = iota
+	redirected
+	gone
+	lost
+)
+
+// fate is what is remembered of every URL.
+type fate struct {
+	outcome outcome
+	// unverified is set where a backend or a program has the last word and was not asked, and leaves where another site has.
+	unverified, leaves bool
+	chained            bool
+}
+
+// verdict is a fate, and for a lost URL or a chain how it came about.
+type verdict struct {
+	fate
+	reason string
+	// via lists the targets of the redirects.
+	via []string
+}
+
+// answer is what one request gets.
+type answer struct {
+	status   int
+	location string
+	plan     *proxy.Plan
+	// asked is set for a real answer, and cause tells why Waypost made it an error.
+	asked bool
+	cause error
+}
+
+// judge follows a URL as far as the rules and the disk tell, and marks the rules that it meets.
+func (r *run) judge(v *visit, used map[*rules.Rule]bool) verdict {
+	if v.unparsable() {
+		return verdict{fate: fate{outcome: lost}, reason: `400: the server refuses a space or a stray "%" in a path`}
+	}
+	hops, loops := r.routes.Follow(r.request(v))
+	answers := make([]answer, 0, 4)
+	for i := range hops {
+		plan := &hops[i].Plan
+		answers = append(answers, planned(plan))
+		used[plan.Rule] = true
+		for _, step := range plan.Rewrites {
+			used[step.Rule] = true
+		}
+		if plan.Row != 0 && len(r.maps) > 1 {
+			r.markFlattened(*hops[i].Request, used)
+		}
+	}
+	return verdictOn(v, answers, loops)
+}
+
+// markFlattened marks the maps whose rows a redirect skips: without them it would lead elsewhere.
+func (r *run) markFlattened(request rules.Request, used map[*rules.Rule]bool) {
+	request.Trace = new(rules.Trace)
+	decision := r.routes.Table().Decide(&request)
+	for _, hop := range request.Trace.FlattenedBy(&decision) {
+		for _, rule := range r.maps {
+			if rule.Name == filepath.Base(hop.At.File) {
+				used[rule] = true
+			}
+		}
+	}
+}
+
+// unparsable reports whether net/http would turn the request down before any rule sees it.
+func (v *visit) unparsable() bool {
+	if !v.logged {
+		return false
+	}
+	_, err := url.PathUnescape(v.url.Path)
+	return err != nil || strings.Contains(v.url.Path, " ")
+}
+
+func (r *run) request(v *visit) *rules.Request {
+	request := r.routes.Request(v.url)
+	request.Method = v.method
+	return request
+}
+
+func planned(plan *proxy.Plan) answer {
+	return answer{status: plan.ExpectedStatus(), location: plan.Location, plan: plan}
+}
+
+func (a *answer) redirects() bool { return a.status/100 == 3 && a.location != "" }
+
+func verdictOn(v *visit, answers []answer, loops bool) (result verdict) {
+	// A path alone does not tell that the link was a plain one.
+	if v.hostless && len(answers) > 1 && answers[0].plan.Reason == rules.ToHTTPS {
+		answers = answers[1:]
+	}
+	for _, a := range answers {
+		if a.redirects() {
+			result.via = append(result.via, a.location)
+		}
+	}
+	last := &answers[len(answers)-1]
+	switch {
+	case loops:
+		result.outcome, result.reason = lost, "a loop"
+	case last.plan.Action == rules.NoMatch:
+		result.outcome, result.reason = lost, "no rule"
+	case last.status == http.StatusGone || last.status >= http.StatusBadRequest && isDeliberate(last):
+		result.outcome = gone
+	case last.status >= http.StatusBadRequest:
+		result.outcome, result.reason = lost, last.failure()
+	case len(result.via) > 0:
+		result.outcome = redirected
+	}
+	result.chained = len(result.via) > 1 && result.outcome != lost
+	result.leaves = last.redirects() && !loops
+	result.unverified = result.outcome < gone && !last.asked && last.plan.Uncertain()
+	return result
+}
+
+// isDeliberate reports whether a rule is written to refuse the URL, as with 403 or 451.
+func isDeliberate(a *answer) bool {
+	return a.plan.Action == rules.Respond && a.status != http.StatusNotFound && a.status < http.StatusInternalServerError
+}
+
+func (a *answer) failure() string {
+	switch {
+	case a.asked && a.cause != nil:
+		return fmt.Sprintf("%d: %v", a.status, a.cause)
+	case a.asked:
+		return fmt.Sprintf("%d from the backend", a.status)
+	case a.plan.Err != nil:
+		return fmt.Sprintf("%d: %v", a.status, a.plan.Err)
+	case a.plan.Action == rules.Respond:
+		return fmt.Sprintf("%d by %s", a.status, a.plan.Position())
+	case a.status == http.StatusNotFound:
+		return "404, no such file"
+	}
+	return fmt.Sprintf("%d: %v", a.status, a.plan.Found.Err)
+}
