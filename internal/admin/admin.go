@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"waypost/internal/admin/dashboard"
 	"waypost/internal/certs"
 	"waypost/proxy"
 	"waypost/rules"
@@ -29,22 +30,21 @@ type Server struct {
 type Admin struct {
 	server     Server
 	metrics    *metrics
+	dashboard  *dashboard.Dashboard
 	access     atomic.Pointer[Access]
-	lastReload atomic.Pointer[reload]
-}
-
-type reload struct {
-	time time.Time
-	// failure is empty where the configuration was taken.
-	failure string
+	lastReload atomic.Pointer[dashboard.Reload]
 }
 
 // New returns an admin listener's state. It counts nothing until Use turns it on.
 func New(server Server) *Admin {
 	a := &Admin{server: server}
 	a.metrics = newMetrics(a)
+	a.dashboard = dashboard.New(dashboard.Site{
+		Routes: server.Handler.Routes, Backends: server.Handler.Backends, Certificates: server.Certificates,
+		Reload: func() dashboard.Reload { return *a.lastReload.Load() },
+	})
 	a.access.Store(&Access{})
-	a.lastReload.Store(&reload{time: time.Now()})
+	a.lastReload.Store(&dashboard.Reload{Time: time.Now()})
 	return a
 }
 
@@ -58,14 +58,15 @@ func (a *Admin) Use(access *Access) {
 func (a *Admin) Observe(record *proxy.Record) {
 	if a.access.Load().on {
 		a.metrics.observe(record)
+		a.dashboard.Observe(record)
 	}
 }
 
 // Reloaded records how a reload went.
 func (a *Admin) Reloaded(problems rules.Problems) {
-	last, result := &reload{time: time.Now()}, "ok"
+	last, result := &dashboard.Reload{Time: time.Now()}, "ok"
 	if problems.Failed() {
-		last.failure, result = problems.String(), "failed"
+		last.Failure, result = problems.String(), "failed"
 	}
 	a.lastReload.Store(last)
 	a.metrics.reloads.WithLabelValues(result).Inc()
@@ -74,6 +75,8 @@ func (a *Admin) Reloaded(problems rules.Problems) {
 // Handler serves the admin listener, whose address is loopback or not.
 func (a *Admin) Handler(loopback bool) http.Handler {
 	private := http.NewServeMux()
+	private.Handle("GET /{$}", a.dashboard)
+	private.Handle("GET /dashboard/", a.dashboard)
 	private.HandleFunc("POST /reload", a.serveReload)
 	private.HandleFunc("GET /debug/pprof/", pprof.Index)
 	private.HandleFunc("GET /debug/pprof/profile", pprof.Profile)

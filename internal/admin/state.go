@@ -26,7 +26,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	report("connections", "Open TCP connections of clients.", float64(server.Connections()), nil)
 	report("requests_in_flight", "Requests being served.", float64(server.Requests()), nil)
 	report("log_dropped_lines_total", "Log lines lost to a slow, full or broken log.", float64(server.DroppedLines()), nil)
-	report("last_reload_successful", "Whether the last reload was taken.", oneIf(last.failure == ""), nil)
+	report("last_reload_successful", "Whether the last reload was taken.", oneIf(last.Failure == ""), nil)
 	for _, backend := range server.Handler.Backends() {
 		labels := prometheus.Labels{"backend": backend.Address}
 		report("backend_up", "Whether the backend is healthy.", oneIf(backend.Healthy), labels)
