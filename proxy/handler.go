@@ -71,7 +71,7 @@ func (h *Handler) Close() {
 // exchange is one request on its way through the handler.
 type exchange struct {
 	handler *Handler
-	routes  *Routes
+	routes  *Routes // nil once the head is written
 	// in is the client's request, and request is what the rules see of it.
 	in      *http.Request
 	request rules.Request

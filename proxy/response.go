@@ -60,6 +60,8 @@ func (w *response) writeHead(status int) {
 		}
 	}
 	x.plan.EditResponse(header, &x.request)
+	// Nothing more is decided. A stream may last for days, and must not keep a replaced table's maps in memory.
+	x.routes = nil
 	w.status = status
 	w.ResponseWriter.WriteHeader(status)
 }

@@ -38,7 +38,6 @@ func steadyTraffic(t *testing.T, server *testkit.Server) (stop func() string) {
 		clients.Wait()
 		return fmt.Sprintf("%d POSTs, %d WebSocket messages and %d events", posts.Load(), messages.Load(), events.Load())
 	}
-	t.Cleanup(func() { stop() })
 	address := server.Address("http")
 	for _, client := range []*testkit.Client{testkit.NewClient(t, address), testkit.NewClient(t, address), cleartextHTTP2Client(t, address)} {
 		repeat(&posts, func() error {
@@ -61,6 +60,7 @@ func TestFaultReloadsLoseNoRequest(t *testing.T) {
 	load := newWorkload(t)
 	server := testkit.Serve(t, load.rule+"[log]\naccess = \"access.log\"\n")
 	stop := steadyTraffic(t, server)
+	defer stop()
 	reloads := testkit.FaultSize(100, 1000)
 	for n := range reloads {
 		version := fmt.Sprint("version ", n, ".")
@@ -75,7 +75,7 @@ func TestFaultReloadsLoseNoRequest(t *testing.T) {
 
 func TestFaultReloadOfALargeMapLosesNoRequest(t *testing.T) {
 	t.Parallel()
-	rows := testkit.FaultSize(10_000, 1_000_000)
+	rows := testkit.FaultSize(40_000, 1_000_000)
 	mapTo := func(folder string) string {
 		var text strings.Builder
 		for n := range rows {
@@ -85,8 +85,9 @@ func TestFaultReloadOfALargeMapLosesNoRequest(t *testing.T) {
 	}
 	server := testkit.Serve(t, newWorkload(t).rule+"[[map]]\nfile = \"map.csv\"\n[log]\naccess = \"off\"\n"+listenWithAdmin,
 		testkit.Files{"map.csv": mapTo("first")})
-	before := residentMB(t, server)
+	before, heapBefore := residentMB(t, server), liveHeapMB(t, server)
 	stop := steadyTraffic(t, server)
+	defer stop()
 	var took time.Duration
 	for _, folder := range []string{"second", "third", "fourth"} {
 		server.Write("map.csv", mapTo(folder))
@@ -96,9 +97,9 @@ func TestFaultReloadOfALargeMapLosesNoRequest(t *testing.T) {
 		server.Get("/archive/1997/story-number-7.html").Want(301).WantHeader("Location", "/"+folder+"/1997/story-number-7")
 	}
 	// The streams began under the first map, and are still open.
-	if !testkit.Race() {
-		testkit.Eventually(t, "the old maps to be given back", func() bool { return residentMB(t, server) < before+45 })
-	}
+	testkit.Eventually(t, "the old maps to be given back", func() bool {
+		return liveHeapMB(t, server) < heapBefore*1.2+1.5 && (testkit.Race() || residentMB(t, server) < before+45)
+	})
 	t.Logf("3 reloads of %d rows, the slowest in %v, under %s; resident: %.0f MB before, %.0f MB after",
 		rows, took.Round(time.Millisecond), stop(), before, residentMB(t, server))
 }
@@ -106,4 +107,14 @@ func TestFaultReloadOfALargeMapLosesNoRequest(t *testing.T) {
 func residentMB(t *testing.T, server *testkit.Server) float64 {
 	t.Helper()
 	return scrapedMetric(t, server, "process_resident_memory_bytes") / (1 << 20)
+}
+
+func liveHeapMB(t *testing.T, server *testkit.Server) float64 {
+	t.Helper()
+	adminGet(t, server, "/debug/pprof/heap?gc=1") // Pools are emptied by the second collection.
+	_, figure, _ := strings.Cut(adminGet(t, server, "/debug/pprof/heap?gc=1&debug=1").Text, "# HeapAlloc = ")
+	var bytes float64
+	_, err := fmt.Sscan(figure, &bytes)
+	stopOnError(t, err)
+	return bytes / (1 << 20)
 }

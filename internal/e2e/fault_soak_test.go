@@ -12,6 +12,12 @@ import (
 	"waypost/internal/testkit"
 )
 
+type resourceUse struct{ goroutines, descriptors, heapMB float64 }
+
+func (u resourceUse) String() string {
+	return fmt.Sprintf("%.0f goroutines, %.0f descriptors and %.1f MB of heap", u.goroutines, u.descriptors, u.heapMB)
+}
+
 func TestFaultMixedLoadLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	load := newWorkload(t)
@@ -70,15 +76,10 @@ access = "access.log"
 	reload := func() {
 		testkit.NewClient(t, server.Address("admin")).Do(http.MethodPost, "/reload", "", "Connection: close").Want(200)
 	}
-	type usage struct{ goroutines, descriptors, heapMB float64 }
-	measure := func() usage {
+	measure := func() resourceUse {
 		server.Transport.CloseIdleConnections()
 		http2.Transport.CloseIdleConnections()
-		adminGet(t, server, "/debug/pprof/heap?gc=1")
-		return usage{
-			scrapedMetric(t, server, "go_goroutines"), scrapedMetric(t, server, "process_open_fds"),
-			scrapedMetric(t, server, "go_memstats_heap_alloc_bytes") / (1 << 20),
-		}
+		return resourceUse{scrapedMetric(t, server, "go_goroutines"), scrapedMetric(t, server, "process_open_fds"), liveHeapMB(t, server)}
 	}
 
 	before := measure()
@@ -90,9 +91,9 @@ access = "access.log"
 		}
 		time.Sleep(testkit.FaultSize(0, 10*time.Millisecond))
 	}
-	var after usage
+	var after resourceUse
 	defer func() {
-		if t.Logf("%d jobs in %v: %+.1f before, %+.1f after", done, length, before, after); t.Failed() {
+		if t.Logf("%d jobs in %v: %v before, %v after", done, length, before, after); t.Failed() {
 			t.Log(adminGet(t, server, "/debug/pprof/goroutine?debug=1").Text)
 		}
 	}()

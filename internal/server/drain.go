@@ -50,7 +50,9 @@ func (s *server) drain(stop <-chan os.Signal) {
 	select {
 	case <-retired:
 	case <-ctx.Done():
-		s.log.Warn().Int64("requests", s.running.Load()).Msg("cutting off what has not finished")
+		if running := s.running.Load(); running > 0 {
+			s.log.Warn().Int64("requests", running).Msg("cutting off what has not finished")
+		}
 		for f := range s.fronts.Range {
 			f.(*front).listener.Abort()
 		}
