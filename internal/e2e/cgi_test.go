@@ -85,6 +85,8 @@ func TestCGIBodiesOfUnknownLength(t *testing.T) {
 	}
 	wantVariables(t, post(3<<20), "CONTENT_LENGTH=3145728", "read=3145728")
 	post(3<<20 + 1).Want(413)
+	server.HTTP = cleartextHTTP2Client()
+	wantVariables(t, post(3<<20), "SERVER_PROTOCOL=HTTP/2.0", "CONTENT_LENGTH=3145728", "read=3145728")
 }
 
 func TestCGIReplies(t *testing.T) {
@@ -117,6 +119,10 @@ func TestCGIReplies(t *testing.T) {
 	for name, cause := range map[string]string{"headless": "where a header belongs", "windows": "Windows line end", "noisy": "disk is full"} {
 		server.Get("/bin/" + name).Want(500)
 		server.WaitLog("bin/"+name, cause)
+	}
+	server.HTTP = cleartextHTTP2Client()
+	if got := server.Get("/bin/nph-check.cgi").Want(404, "nothing"); got.ProtoMajor != 2 {
+		t.Errorf("asked over %s", got.Proto)
 	}
 }
 

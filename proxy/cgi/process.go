@@ -57,31 +57,34 @@ func start(call *Call, args []string, env variables, body *spool.Body) (*process
 }
 
 func (p *process) spawn(args []string, env variables, dir string, body *spool.Body) (stderr *os.File, err error) {
-	stdin := body.File()
-	if stdin == nil {
-		if body.Size() == 0 {
-			stdin, err = os.Open(os.DevNull)
-		} else {
-			stdin, p.feed, err = os.Pipe()
+	var theirStdin, theirStdout, theirStderr int
+	switch {
+	case body.File() != nil:
+		theirStdin = int(body.File().Fd())
+	case body.Size() > 0:
+		if p.feed, theirStdin, err = pipe(writeEnd); err != nil {
+			return nil, err
 		}
+		defer syscall.Close(theirStdin)
+	default:
+		null, err := noInput()
 		if err != nil {
 			return nil, err
 		}
-		defer stdin.Close()
+		theirStdin = int(null.Fd())
 	}
-	var theirStdout, theirStderr *os.File
-	if p.stdout, theirStdout, err = os.Pipe(); err != nil {
+	if p.stdout, theirStdout, err = pipe(readEnd); err != nil {
 		return nil, err
 	}
-	defer theirStdout.Close()
-	if stderr, theirStderr, err = os.Pipe(); err != nil {
+	defer syscall.Close(theirStdout)
+	if stderr, theirStderr, err = pipe(readEnd); err != nil {
 		return nil, err
 	}
-	defer theirStderr.Close()
+	defer syscall.Close(theirStderr)
 	p.pid, err = syscall.ForkExec(args[0], args, &syscall.ProcAttr{
 		Dir:   dir,
 		Env:   env,
-		Files: []uintptr{stdin.Fd(), theirStdout.Fd(), theirStderr.Fd()},
+		Files: []uintptr{uintptr(theirStdin), uintptr(theirStdout), uintptr(theirStderr)},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
 	return stderr, err
