@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
 
@@ -93,10 +95,14 @@ func (x *exchange) serveDisk(w http.ResponseWriter, r *http.Request) error {
 		maps.Copy(r.Header, edits)
 		maps.DeleteFunc(r.Header, func(_ string, values []string) bool { return len(values) == 0 })
 	}
-	if found.Kind == static.Program {
-		return x.handler.shared.gateway.Serve(w, r, x.scriptCall(r, disk))
+	if found.Kind != static.Program {
+		return disk.folder.Serve(w, r, found)
 	}
-	return disk.folder.Serve(w, r, found)
+	err := x.handler.shared.gateway.Serve(w, r, x.scriptCall(r, disk))
+	if errors.Is(err, spool.ErrTooLarge) {
+		return &statusError{statusOf(err), err} // so that the client learns the limit
+	}
+	return err
 }
 
 func (x *exchange) scriptCall(r *http.Request, disk *diskSource) *cgi.Call {
@@ -116,6 +122,8 @@ func (x *exchange) scriptCall(r *http.Request, disk *diskSource) *cgi.Call {
 	}
 	if rule.ScriptRoot != "" && call.Runner.FastCGI() {
 		call.Root, call.File = found.SeenFrom(rule.ScriptRoot)
+	} else if x.plan.Action == rules.CGI && rule.Env["DOCUMENT_ROOT"] == "" {
+		x.translate(call)
 	}
 	if len(disk.env) > 0 {
 		call.Env = make(map[string]string, len(disk.env))
@@ -124,4 +132,30 @@ func (x *exchange) scriptCall(r *http.Request, disk *diskSource) *cgi.Call {
 		}
 	}
 	return call
+}
+
+// translate tells a cgi rule's program where the site's pages are, as the files rules have it (RFC 3875, section 4.1.6).
+func (x *exchange) translate(call *cgi.Call) {
+	// Only a site's last resort takes a literal "*".
+	if folder, _, ok := x.folderOf("/%2A"); ok {
+		call.Root = folder
+	}
+	if call.PathInfo == "" {
+		return
+	}
+	if folder, rest, ok := x.folderOf((&url.URL{Path: call.PathInfo}).EscapedPath()); ok {
+		call.Translated = folder + urlmatch.Unescape(rest)
+	}
+}
+
+// folderOf returns the folder of the files rule that takes a path of this site, and the path's rest in it.
+func (x *exchange) folderOf(escaped string) (folder, rest string, ok bool) {
+	request := x.request
+	request.URL.SetTarget(escaped)
+	d := x.routes.table.Decide(&request)
+	if d.Action != rules.Files || !d.IsPrefix() || len(d.Rewrites) > 0 {
+		return "", "", false
+	}
+	disk := &x.routes.byRule[d.Rule].disk
+	return disk.folder.Path(), d.Match.Tail, disk.within == nil && !disk.folder.IsFile()
 }

@@ -76,6 +76,22 @@ users = "users"
 	wantVariables(t, server.Do("POST", "/bin/report", "a=1", "Content-Type: text/x"), "CONTENT_LENGTH=3", "CONTENT_TYPE=text/x", "read=3")
 }
 
+func TestCGIPathsAreTranslatedByTheSitesFilesRules(t *testing.T) {
+	t.Parallel()
+	server := testkit.Serve(t, cgiRule+`
+[[rule]]
+from  = "/*"
+files = "htdocs"
+
+[[rule]]
+from  = "/maps/*"
+files = "atlas"
+`, testkit.Files{"bin/report": cgiReport, "htdocs/a": "", "atlas/a": ""})
+	root := "DOCUMENT_ROOT=" + server.Path("htdocs")
+	wantVariables(t, server.Get("/bin/report/2020/50%25"), root, "PATH_TRANSLATED="+server.Path("htdocs/2020/50%"))
+	wantVariables(t, server.Get("/bin/report/maps/world.map"), root, "PATH_TRANSLATED="+server.Path("atlas/world.map"))
+}
+
 func TestCGIBodiesOfUnknownLength(t *testing.T) {
 	t.Parallel()
 	server := testkit.Serve(t, cgiRule+"[limits]\nspool_size = \"3MB\"\n", testkit.Files{"bin/report": cgiReport})
@@ -84,8 +100,8 @@ func TestCGIBodiesOfUnknownLength(t *testing.T) {
 		return server.Send(request)
 	}
 	wantVariables(t, post(3<<20), "CONTENT_LENGTH=3145728", "read=3145728")
-	post(3<<20 + 1).Want(413)
-	server.HTTP = cleartextHTTP2Client()
+	post(3<<20 + 1).Want(413, "the limit is 3145728 bytes")
+	server.Client = cleartextHTTP2Client(t, server.Address("http"))
 	wantVariables(t, post(3<<20), "SERVER_PROTOCOL=HTTP/2.0", "CONTENT_LENGTH=3145728", "read=3145728")
 }
 
@@ -120,7 +136,7 @@ func TestCGIReplies(t *testing.T) {
 		server.Get("/bin/" + name).Want(500)
 		server.WaitLog("bin/"+name, cause)
 	}
-	server.HTTP = cleartextHTTP2Client()
+	server.Client = cleartextHTTP2Client(t, server.Address("http"))
 	if got := server.Get("/bin/nph-check.cgi").Want(404, "nothing"); got.ProtoMajor != 2 {
 		t.Errorf("asked over %s", got.Proto)
 	}

@@ -39,7 +39,8 @@ func environment(r *http.Request, call *Call, length int64) variables {
 	set("REDIRECT_STATUS", "200")
 	if call.PathInfo != "" {
 		set("PATH_INFO", call.PathInfo)
-		set("PATH_TRANSLATED", strings.TrimSuffix(cmp.Or(call.Env["DOCUMENT_ROOT"], call.Root), "/")+call.PathInfo)
+		inRoot := strings.TrimSuffix(cmp.Or(call.Env["DOCUMENT_ROOT"], call.Root), "/") + call.PathInfo
+		set("PATH_TRANSLATED", cmp.Or(call.Translated, inRoot))
 	}
 	if length > 0 || r.ContentLength < 0 || r.Header["Content-Length"] != nil {
 		set("CONTENT_LENGTH", strconv.FormatInt(length, 10))

@@ -34,10 +34,12 @@ const (
 // Call is a script to run, with what its request does not tell.
 type Call struct {
 	Runner Runner
-	// File is the script, and Root the folder that holds it, both as the runner sees them.
+	// File is the script, and Root the folder of the site, both as the runner sees them.
 	File, Root string
 	// ScriptName and PathInfo are unescaped. Query and RequestURI are raw.
 	ScriptName, PathInfo, Query, RequestURI string
+	// Translated is the file that PathInfo stands for. The default is that path in Root.
+	Translated string
 	// Scheme, Host and Client are as the script is to believe them. User is a name that was verified.
 	Scheme, Host, User string
 	Client             netip.Addr

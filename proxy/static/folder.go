@@ -77,6 +77,9 @@ func Open(config Config) (*Folder, error) {
 	return f, nil
 }
 
+// Path returns the Folder's absolute path.
+func (f *Folder) Path() string { return f.config.Path }
+
 // IsFile reports whether the Folder was a single file when it was last looked at.
 func (f *Folder) IsFile() bool { return !f.top.Load().facts.isFolder() }
 
