@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -51,7 +53,7 @@ func (s spot) same(other spot) bool {
 }
 
 var (
-	partName     = regexp.MustCompile(`\{part\d\}`)
+	partName     = regexp.MustCompile(`\{\w+\}`)
 	groupUse     = regexp.MustCompile(`\{(\d+)(\|[^}]*)?\}`)
 	usedSegment  = regexp.MustCompile(enter + `([1-9])` + segment + leave)
 	usedRest     = regexp.MustCompile(`(/` + enter + `[1-9][` + rest + more + `]|` + enter + `[1-9]/` + rest + `)` + leave + end + `?$`)
@@ -70,21 +72,29 @@ type plainForm struct {
 	extra []string
 	// captures respells the rule's targets for these spots.
 	captures []string
+	// names holds the names of the groups that have one, by number.
+	names map[string]string
 }
 
 // plain returns the plain form of a rule's regex, or nil.
 func plain(rule *Rule) *plainForm {
 	const mostSpots = 8
 	uses := strings.Join(templates(&rule.Rule), "\n")
+	form, cased := &plainForm{names: map[string]string{}}, false
+	for i, opener := range slices.DeleteFunc(Tokens(rule.Regex), func(token string) bool { return !Captures(token) }) {
+		if name := groupName.FindStringSubmatch(opener); name != nil {
+			number := strconv.Itoa(i + 1)
+			form.names[number], uses = name[1], strings.NewReplacer("{"+name[1]+"}", "{"+number+"}", "{"+name[1]+"|", "{"+number+"|").Replace(uses)
+		}
+	}
 	var used []int
 	for _, use := range groupUse.FindAllStringSubmatch(uses, -1) {
 		number, _ := strconv.Atoi(use[1])
 		used = append(used, number)
 	}
-	if strings.Contains(rule.Regex, "(?P<") || slices.Contains(used, 0) {
+	if slices.Contains(used, 0) || capturesElsewhere(&rule.Rule) {
 		return nil
 	}
-	form, cased := &plainForm{}, false
 	var bare []string // the outlines that lack a group which the rule uses
 	for _, outline := range outlines(rule.Regex, used) {
 		form.blind = form.blind || strings.Contains(outline, blind)
@@ -138,10 +148,13 @@ func (f *plainForm) add(outline, uses string) bool {
 		}
 		return escapePath(text)
 	})
-	for _, group := range usedSegment.FindAllStringSubmatch(path, -1) {
-		f.captures = append(f.captures, "{"+group[1]+"}", "{part"+group[1]+"}", "{"+group[1]+"|", "{part"+group[1]+"|")
-	}
-	if path = usedSegment.ReplaceAllString(path, "{part$1}"); tail != "" {
+	path = usedSegment.ReplaceAllStringFunc(path, func(group string) string {
+		number := group[len(enter):][:1]
+		name := cmp.Or(f.names[number], "part"+number)
+		f.captures = append(f.captures, "{"+number+"}", "{"+name+"}", "{"+number+"|", "{"+name+"|")
+		return "{" + name + "}"
+	})
+	if tail != "" {
 		path += "/*"
 	}
 	if !slices.Contains(f.spots, spot(path)) {
@@ -159,7 +172,7 @@ func (f *plainForm) star(tail, uses string) bool {
 	}
 	target, _, _ := strings.Cut(uses, "\n")
 	start, after, found := strings.Cut(target, use)
-	f.captures = append(f.captures, use, "/*")
+	f.captures = append(f.captures, use, "/*", strings.Replace(use, number, cmp.Or(f.names[number], number), 1), "/*")
 	return found && strings.Count(uses, "{"+number) == 1 && !strings.ContainsAny(start, "?#") && !strings.HasSuffix(start, "/") &&
 		(after == "" || after[0] == '?') && (start != "" || tail[0] == '/')
 }
@@ -191,6 +204,16 @@ func templates(rule *rules.Rule) []string {
 	}
 	MapTests(rule.When, func(test *rules.Condition) { texts = append(texts, test.Exists) })
 	return texts
+}
+
+// capturesElsewhere reports whether a text that respell leaves alone may use a group.
+func capturesElsewhere(rule *rules.Rule) bool {
+	texts := []string{rule.Body, rule.Fallback}
+	for _, table := range []map[string]string{rule.Env, rule.RequestHeaders.Set, rule.ResponseHeaders.Set} {
+		texts = slices.AppendSeq(texts, maps.Values(table))
+	}
+	all := strings.Join(texts, "")
+	return groupUse.MatchString(all) || strings.Contains(rule.Regex, "(?P<") && strings.Contains(all, "{")
 }
 
 // respell returns the rule with the form's captures in place of the regex's groups.

@@ -35,6 +35,8 @@ func TestEachRuleGetsThePlainestFromThatKeepsItsOrder(t *testing.T) {
 		{[]Rule{redirect(`^/a/(.*)$`, "/b/{1}")}, "/a/* ^/a/(.*)$ > /b/{1}"},
 		{[]Rule{redirect(`^/a$`, "/a/"), redirect(`^/a/(.*)$`, "/b/{1}")}, "/a > /a/; /a/* > /b/*"},
 		{[]Rule{redirect(`^/n/([^/]+)\.html$`, "/x?id={1}")}, "/n/{part1}.html > /x?id={part1}"},
+		{[]Rule{redirect(`^/(?P<id>[^/]+)/x$`, "/x/{id|lower}")}, "/{id}/x > /x/{id|lower}"},
+		{[]Rule{redirect(`^/a(?P<rest>/.*)?$`, "/b{rest}")}, "/a/* > /b/*"},
 		{[]Rule{redirect(`(?i)^/About$`, "/x")}, "/about > /x"},
 		{[]Rule{redirect(`^/a/(?!b)`, "/x")}, "/a/* ^/a/(?!b) > /x"},
 		{[]Rule{redirect(`^/a/\d+$`, "/x"), redirect(`^/a/b$`, "/y")}, `/a/* ^/a/\d+$ > /x; /a/b > /y`},

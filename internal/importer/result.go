@@ -102,13 +102,16 @@ func (r *Result) Notef(format string, args ...any) {
 	}
 }
 
+// ClosedComment stands above whatever replaces a restriction.
+const ClosedComment = "Closed to everyone, because its restriction could not be translated."
+
 // Close refuses everyone at a path such as "/a/*", in place of a restriction that could not be translated.
 // The regex may be empty.
 func (r *Result) Close(at rules.Position, sites []string, path, regex string) {
 	r.Guards = append(r.Guards, Guard{
 		Guard:   rules.Guard{Source: rules.Source{Position: at}, From: rules.List{Escape(path)}, Regex: regex, Allow: rules.Networks{}},
 		Sites:   sites,
-		Comment: "Closed to everyone, because its restriction could not be translated.",
+		Comment: ClosedComment,
 	})
 }
 

@@ -22,8 +22,7 @@ func (p *placed) fitsRow() bool {
 		Source: rule.Source, Redirect: rule.Redirect, Respond: rule.Respond, Status: rule.Status,
 		When: rule.When, IgnoreCase: rule.IgnoreCase, OldLinkOptions: rule.OldLinkOptions,
 	}
-	return reflect.DeepEqual(rule, row) && !backtracks("", rule.When) && !strings.Contains(strings.Join(templates(&rule)[1:], ""), "{part") &&
-		!strings.ContainsAny(strings.TrimSuffix(rule.Redirect, "/*"), `{*\`) &&
+	return reflect.DeepEqual(rule, row) && !backtracks("", rule.When) && !strings.ContainsAny(strings.TrimSuffix(rule.Redirect, "/*"), `{*\`) &&
 		every(p.spots, func(s spot) bool { return !strings.Contains(string(s), "{") })
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -168,6 +169,15 @@ func (j *judge) passes(r requirement, unknown bool) rules.Condition {
 	return test
 }
 
+var loopback = rules.Networks{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
+
+func inNetworks(networks rules.Networks) rules.Condition {
+	if len(networks) == 0 {
+		return importer.Constant(false)
+	}
+	return rules.Condition{Client: networks}
+}
+
 // anyOf is Any, with the lists of networks made one.
 func anyOf(tests []rules.Condition) rules.Condition {
 	var networks rules.Networks
@@ -216,7 +226,7 @@ func (j *judge) clients(written []string, prefix string) (rules.Condition, error
 	for _, client := range written {
 		name, isVariable := strings.CutPrefix(prefix+client, "env=")
 		name, negated := strings.CutPrefix(name, "!")
-		network, err := parseNetwork(strings.TrimSuffix(client, ","))
+		network, err := importer.ParseNetwork(strings.TrimSuffix(client, ","))
 		test := inNetworks(rules.Networks{network})
 		switch {
 		case isVariable:

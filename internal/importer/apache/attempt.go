@@ -78,12 +78,12 @@ func (e *evaluator) start(rule *rewriteRule, prefix string) *attempt {
 		regex = wrapped(regex)
 	}
 	if prefix != "" {
-		regex = inFolder(prefix, regex)
+		regex = importer.InFolder(prefix, regex)
 	}
 	a := (&attempt{regex: regex}).fork()
 	switch {
 	case rule.negated:
-		a.regex, a.tests = inFolder(prefix, ""), []rules.Condition{importer.Not(pathTest(regex))}
+		a.regex, a.tests = importer.InFolder(prefix, ""), []rules.Condition{importer.Not(pathTest(regex))}
 		if prefix == "" {
 			a.regex = ""
 		}
@@ -101,8 +101,8 @@ func (e *evaluator) start(rule *rewriteRule, prefix string) *attempt {
 
 // wrapped makes the whole match group 1.
 func wrapped(regex string) string {
-	regex, blind := cutBlind(regex)
-	return withCase("("+regex+")", blind)
+	regex, blind := importer.CutBlind(regex)
+	return importer.WithCase("("+regex+")", blind)
 }
 
 func (r *rewriteRule) uses(test func(piece) bool) bool {

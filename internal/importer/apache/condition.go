@@ -21,15 +21,15 @@ func (e *evaluator) condition(rule *rewriteRule, c *rewriteCond, a *attempt) (te
 	case strings.EqualFold(c.subject.start(), "expr") && len(c.subject) == 1:
 		test, found, err = e.expression(expression{operator: "expr", pattern: c.pattern})
 	case isEquality && wanted != "":
-		test, _, err = e.search(c.subject, withCase(importer.Exact(strings.TrimPrefix(wanted, `""`)), c.blind), a)
+		test, _, err = e.search(c.subject, importer.WithCase(importer.Exact(strings.TrimPrefix(wanted, `""`)), c.blind), a)
 	case fileTest.MatchString(c.pattern):
 		test, err = e.exists(c.subject, c.pattern, a)
 	case comparison.MatchString(c.pattern):
 		test, err = e.compare(c, a)
 	default:
-		pattern, blind := cutBlind(c.pattern)
+		pattern, blind := importer.CutBlind(c.pattern)
 		usesWhole := rule.uses(func(p piece) bool { return p.kind == condGroup && p.number == 0 })
-		if pattern = withCase(pattern, blind || c.blind); usesWhole {
+		if pattern = importer.WithCase(pattern, blind || c.blind); usesWhole {
 			pattern = wrapped(pattern)
 		}
 		if test, found, err = e.search(c.subject, pattern, a); usesWhole && found != nil {
@@ -43,8 +43,9 @@ func (e *evaluator) condition(rule *rewriteRule, c *rewriteCond, a *attempt) (te
 }
 
 var (
-	fileTest   = regexp.MustCompile(`^-[dfFhlLsUx]$`)
-	comparison = regexp.MustCompile(`^([<>].|-(eq|ge|gt|le|lt|ne).)`)
+	fileTest       = regexp.MustCompile(`^-[dfFhlLsUx]$`)
+	startsAnywhere = regexp.MustCompile(`^(\(\?i\))?\^\(?\.[*+]`)
+	comparison     = regexp.MustCompile(`^([<>].|-(eq|ge|gt|le|lt|ne).)`)
 )
 
 // compare knows only the idiom that a text is greater than the empty one.
@@ -89,7 +90,7 @@ func (e *evaluator) searchResolved(subject text, regex string, a *attempt) (rule
 		found := importer.Compile(regex)(value)
 		return importer.Constant(found != nil), constants(found), nil
 	}
-	if len(subject) == 2 && subject[0].kind == folder && (!strings.Contains(regex, "^") || greedyStart.MatchString(strings.TrimLeft(regex, "(?i)^"))) {
+	if len(subject) == 2 && subject[0].kind == folder && (!strings.Contains(regex, "^") || startsAnywhere.MatchString(regex)) {
 		subject = subject[1:] // the pattern cannot tell the file's name from its path
 	}
 	if len(subject) > 1 || subject[0].kind != capture || subject[0].filter != "" {
@@ -99,12 +100,15 @@ func (e *evaluator) searchResolved(subject text, regex string, a *attempt) (rule
 	switch g, isGroup := findGroup(p.origin.regex, p.number); {
 	case isGroup:
 		regex, found := e.named(p.value+"part", origin{regex: regex, inPath: p.origin.inPath})
-		if p.origin.test == nil {
-			return rules.Condition{}, nil, errors.New("a part of a part of the request cannot be tested again")
+		narrowed, possible := g.searched(regex)
+		if p.origin.test == nil || !possible {
+			return rules.Condition{}, nil, errors.New("this group's text cannot be tested again; put the test into the group")
+		} else if narrowed == "" {
+			return importer.Constant(false), nil, nil
 		}
-		return p.origin.test(g.searched(regex)), found, nil
+		return p.origin.test(narrowed), found, nil
 	case p.value == "client":
-		networks, err := networksMatching(regex)
+		networks, err := importer.NetworksMatching(regex)
 		return inNetworks(networks), []text{subject}, err
 	case p.value == "request":
 		regex, found := e.named("request", origin{regex: regex, inPath: true})
@@ -128,30 +132,17 @@ func (e *evaluator) searchComposite(subject text, regex string, a *attempt) (rul
 		}
 		return importer.Constant(found != nil), found, nil
 	}
-	body, blind := cutBlind(regex)
+	body, blind := importer.CutBlind(regex)
 	tokens := importer.Tokens(body)
-	if slash := topLevel(tokens, "/"); len(subject) == 2 && subject[0].value == "host" && subject[1].value == "path" && slash > 0 && countGroups(body) == 0 {
+	if slash := importer.TopLevel(tokens, "/"); len(subject) == 2 && subject[0].value == "host" && subject[1].value == "path" && slash > 0 && countGroups(body) == 0 {
 		host, path := strings.Join(tokens[:slash], "")+"$", "^"+strings.Join(tokens[slash:], "")
-		return importer.All(subject[0].origin.test(withCase(host, blind)), pathTest(withCase(path, blind))), []text{}, nil
+		return importer.All(subject[0].origin.test(importer.WithCase(host, blind)), pathTest(importer.WithCase(path, blind))), []text{}, nil
 	}
 	return rules.Condition{}, nil, errors.New("the test is on several parts of the request at once")
 }
 
 // folderURL is the key under which an attempt holds the URL of the folder whose rules are read.
 const folderURL = "folder"
-
-// topLevel returns the index of the first such token outside any group, or -1. A pattern with alternatives has none.
-func topLevel(tokens []string, wanted ...string) int {
-	if len(importer.Alternatives(tokens)) > 1 {
-		return -1
-	}
-	for i := 0; i < len(tokens); i = importer.Closing(tokens, i) + 1 {
-		if slices.Contains(wanted, tokens[i]) {
-			return i
-		}
-	}
-	return -1
-}
 
 func (e *evaluator) exists(subject text, operator string, a *attempt) (rules.Condition, error) {
 	name, err := e.resolve(subject, a)

@@ -115,9 +115,9 @@ func (p *expressionParser) comparison() expression {
 			p.fail(written)
 			break
 		}
-		test.pattern = withCase(written[1:len(written)-1], blind)
+		test.pattern = importer.WithCase(written[1:len(written)-1], blind)
 	case "-strmatch", "-strcmatch":
-		test.pattern = withCase("^"+strings.ReplaceAll(wildcardRegex(p.constant()), "[^/]", ".")+"$", operator == "-strcmatch")
+		test.pattern = importer.WithCase("^"+strings.ReplaceAll(wildcardRegex(p.constant()), "[^/]", ".")+"$", operator == "-strcmatch")
 	case "-ipmatch":
 		if len(test.subject) != 1 || test.subject[0].value != "REMOTE_ADDR" {
 			p.fail(operator)
@@ -183,7 +183,7 @@ func (e *evaluator) expression(x expression) (test rules.Condition, found []text
 	case "=~":
 		test, found, err = e.search(x.subject, x.pattern, a)
 	case "-R":
-		network, err := parseNetwork(x.pattern)
+		network, err := importer.ParseNetwork(x.pattern)
 		return inNetworks(rules.Networks{network}), nil, err
 	case "!", "&&", "||":
 		tests := make([]rules.Condition, len(x.operands))

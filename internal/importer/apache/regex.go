@@ -17,87 +17,11 @@ func regexOf(pattern string) (string, error) {
 	return importer.NameGroups(regex, nil), err
 }
 
-func cutBlind(regex string) (string, bool) { return strings.CutPrefix(regex, "(?i)") }
-
-// inFolder returns the regex for the paths in which the pattern is found after the prefix, such as "/a/".
-func inFolder(prefix, regex string) string {
-	regex, blind := cutBlind(regex)
-	tokens := importer.Tokens(regex)
-	if prefix == "/" && !slices.Contains(tokens, "^") && regex != "" && importer.Compile("^(?:"+regex+")")("/") == nil && startsLiteral(tokens) {
-		return withCase(regex, blind)
-	}
-	if len(tokens) > 2 && tokens[0] == "^" && tokens[1] == "/" && (tokens[2] == "?" || tokens[2] == "*") {
-		tokens = slices.Delete(tokens, 1, 3) // slashes are merged, so none can stand here
-	}
-	return after(regexp.QuoteMeta(prefix), tokens, blind)
-}
-
-// startsLiteral reports whether each alternative starts with a character that is not a slash.
-func startsLiteral(tokens []string) bool {
-	return !slices.ContainsFunc(importer.Alternatives(tokens), func(part []string) bool {
-		return len(part) == 0 || len(part) > 1 && importer.Quantifies(part[1]) || part[0] != `\.` && !isWord(part[0])
-	})
-}
-
-var word = regexp.MustCompile(`^[\w-]+$`)
-
-func isWord(text string) bool { return word.MatchString(text) }
-
-// after returns the regex in which the tokens are searched in what follows the start.
-func after(start string, tokens []string, blind bool) string {
-	body := anchored(tokens, ".*?")
-	switch {
-	case blind && strings.ToLower(start) == strings.ToUpper(start):
-		return "(?i)" + after(start, tokens, false)
-	case blind:
-		body = "(?i:" + body + ")"
-	case len(importer.Alternatives(tokens)) > 1:
-		body = "(?:" + body + ")"
-	}
-	return "^" + start + body
-}
-
-// anchored makes each alternative match from the start, without a "^": those that had none begin with skip.
-func anchored(tokens []string, skip string) string {
-	var parts []string
-	for _, part := range importer.Alternatives(tokens) {
-		text := strings.Join(part, "")
-		switch {
-		case len(part) == 0:
-		case part[0] == "^":
-			for len(part) > 0 && (part[0] == "^" || importer.Quantifies(part[0])) {
-				part = part[1:]
-			}
-			text = strings.Join(part, "")
-			if len(part) > 0 && importer.Opens(part[0]) && slices.Contains(part[:importer.Closing(part, 0)], "^") {
-				text = anchored(part, "")
-			}
-		case importer.Opens(part[0]) && slices.Contains(part[:importer.Closing(part, 0)], "^"):
-			end := importer.Closing(part, 0)
-			text = part[0] + anchored(part[1:end], skip) + strings.Join(part[end:], "")
-		case text == "." && skip == ".*?":
-			text = ".+"
-		case !greedyStart.MatchString(text):
-			text = skip + text
-		}
-		parts = append(parts, text)
-	}
-	return strings.Join(parts, "|")
-}
-
-// greedyStart matches the patterns that match at the start if they match at all.
-var greedyStart = regexp.MustCompile(`^(\.[*+]|\(\.[*+]\))`)
-
-func withCase(regex string, blind bool) string {
-	if blind {
-		return "(?i)" + regex
-	}
-	return regex
-}
+var isWord = regexp.MustCompile(`^[\w-]+$`).MatchString
 
 // lastSegment returns the regex for the paths whose last segment the pattern is found in.
 func lastSegment(regex string) string {
-	regex, blind := cutBlind(regex)
+	regex, blind := importer.CutBlind(regex)
 	tokens := importer.Tokens(regex)
 	for i, token := range tokens {
 		switch {
@@ -116,7 +40,7 @@ func lastSegment(regex string) string {
 		}
 		parts = append(parts, strings.Join(part, ""))
 	}
-	return withCase(strings.Join(parts, "|"), blind)
+	return importer.WithCase(strings.Join(parts, "|"), blind)
 }
 
 // group is a capturing group inside a regex.
@@ -151,26 +75,36 @@ func (g group) with(body string) string {
 
 func (g group) greedy() bool { return len(g.body) > 0 && importer.Quantifies(g.body[len(g.body)-1]) }
 
-// searched returns the regex that matches where another pattern is found in the group's text.
-func (g group) searched(regex string) string {
-	regex, blind := cutBlind(regex)
+// searched returns the regex that matches where another pattern is found in the group's text, if one can say that.
+func (g group) searched(regex string) (string, bool) {
+	own := strings.Join(g.body, "")
+	if words := strings.Split(own, "|"); isWord(strings.Join(words, "")) && countGroups(regex) == 0 {
+		match := importer.Compile(regex)
+		if words = slices.DeleteFunc(words, func(word string) bool { return match(word) == nil }); len(words) == 0 {
+			return "", true
+		}
+		return g.with(strings.Join(words, "|")), true
+	}
+	regex, blind := importer.CutBlind(regex)
 	filler := ".*"
 	if len(g.body) == 2 && g.greedy() {
 		filler = g.body[0] + "*"
+	} else if !strings.HasSuffix(own, ".*") && !strings.HasSuffix(own, ".+") && !(strings.HasPrefix(regex, "^") && strings.HasSuffix(regex, "$")) {
+		return "", false
 	}
 	var parts []string
 	for _, part := range importer.Alternatives(importer.Tokens(regex)) {
 		if len(part) > 0 && part[len(part)-1] == "$" {
-			parts = append(parts, anchored(part[:len(part)-1], filler+"?"))
+			parts = append(parts, importer.Anchored(part[:len(part)-1], filler+"?"))
 		} else {
-			parts = append(parts, anchored(part, filler+"?")+filler)
+			parts = append(parts, importer.Anchored(part, filler+"?")+filler)
 		}
 	}
 	body := strings.Join(parts, "|")
 	if blind {
 		body = "(?i:" + body + ")"
 	}
-	return g.with(body)
+	return g.with(body), true
 }
 
 var anything = regexp.MustCompile(`^(\(\?i\))?(\^?(\.\*|\(\.\*\))\$?|\^|\$|)$`)

@@ -23,16 +23,17 @@ var (
 	pathEnd      = regexp.MustCompile(`(\[(?:\\s| |\\?\?){2}\]|\((?:\?P<\w+>|\?:)?(?:\\s| |\\\?)\|(?:\\s| |\\\?)\))(\.\*)?$`)
 	optionalTail = regexp.MustCompile(`\((?:\?P<\w+>|\?:)?\\\?[^()]*\)\?$`)
 	anyEnding    = regexp.MustCompile(`(\.|\[\^[^?\]]*\]|\\S)[*+]\)*$`)
+	notSpace     = strings.NewReplacer(`\S`, ".", `[^\s]`, ".", `[^\ ]`, ".", `[^ ]`, ".", `[^\s`, "[^", `[^\ `, "[^", `[^ `, "[^", `?\s]`, "?]", `?\ ]`, "?]")
 	escapes      = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
 )
 
 // requestLineTest holds only before any rewrite, which is what rules use the request line for.
 func requestLineTest(regex string) (rules.Condition, error) {
-	regex, blind := cutBlind(regex)
+	regex, blind := importer.CutBlind(regex)
 	test, start := rules.Condition{Rewritten: true, Not: true}, ""
 	if found := methodPart.FindStringSubmatchIndex(regex); found != nil {
 		if method := regex[found[2]:found[3]]; method != "" {
-			test = importer.All(test, methodTest(withCase("^(?:"+method+")$", blind)))
+			test = importer.All(test, methodTest(importer.WithCase("^(?:"+method+")$", blind)))
 		}
 		regex, start = regex[found[4]:], "^"
 	}
@@ -40,7 +41,7 @@ func requestLineTest(regex string) (rules.Condition, error) {
 	ended := target != regex
 	path, query := target, ""
 	tokens := importer.Tokens(target)
-	switch mark := topLevel(tokens, `\?`); {
+	switch mark := importer.TopLevel(tokens, `\?`); {
 	case pathEnd.MatchString(target):
 		path = pathEnd.ReplaceAllString(target, "$$")
 	case optionalTail.MatchString(target) && ended:
@@ -57,16 +58,17 @@ func requestLineTest(regex string) (rules.Condition, error) {
 	case ended:
 		path += "$"
 	}
-	path = withCase(start+escapes.ReplaceAllStringFunc(path, func(text string) string { return regexp.QuoteMeta(urlmatch.Unescape(text)) }), blind)
+	path = notSpace.Replace(path) // a space in the decoded path is "%20" on the request line
+	path = importer.WithCase(start+escapes.ReplaceAllStringFunc(path, func(text string) string { return regexp.QuoteMeta(urlmatch.Unescape(text)) }), blind)
 	if _, err := importer.FromPCRE(path); err != nil || importer.NewReach(path).Empty() || strings.Contains(target, "//") || slices.Contains(tokens, `\r`) ||
 		strings.Contains(target, "HTTP") {
 		return test, errors.New("this test of the request line is not one of its method, path and query")
 	}
 	onTarget := pathTest(path)
 	if query != "" {
-		onTarget = importer.All(onTarget, queryTest(withCase(query, blind)))
-	} else if path == withCase(target, blind) && !strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "^") {
-		onTarget = importer.Any(onTarget, queryTest(withCase(target, blind)))
+		onTarget = importer.All(onTarget, queryTest(importer.WithCase(query, blind)))
+	} else if path == importer.WithCase(target, blind) && !strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "^") {
+		onTarget = importer.Any(onTarget, queryTest(importer.WithCase(target, blind)))
 	}
 	return importer.All(test, onTarget), nil
 }

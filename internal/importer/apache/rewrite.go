@@ -151,7 +151,7 @@ func (p *pass) mark(i int) {
 
 // inPrefix returns the test for a pattern, which needs none if it takes the whole folder.
 func (p *pass) inPrefix(regex string) rules.Condition {
-	if !strings.Contains(regex, "(?P<") && importer.NewReach(regex).Covers(importer.NewReach(inFolder(cmp.Or(p.prefix, "/"), ""))) {
+	if !strings.Contains(regex, "(?P<") && importer.NewReach(regex).Covers(importer.NewReach(importer.InFolder(cmp.Or(p.prefix, "/"), ""))) {
 		return importer.Constant(true)
 	}
 	return pathTest(regex)

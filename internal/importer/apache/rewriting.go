@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"waypost/internal/importer"
 )
 
 // rewriting is a scope's configuration of mod_rewrite.
@@ -153,8 +155,8 @@ func (r *rewriteRule) parse(args []string) error {
 	}
 	pattern, negated := strings.CutPrefix(args[0], "!")
 	regex, regexErr := regexOf(pattern)
-	regex, blind := cutBlind(regex)
-	r.regex, r.negated = withCase(regex, blind || r.blind), negated
+	regex, blind := importer.CutBlind(regex)
+	r.regex, r.negated = importer.WithCase(regex, blind || r.blind), negated
 	if r.target == nil && (r.redirects() || r.proxy) {
 		return errors.New("it has nowhere to send the request")
 	}

@@ -132,7 +132,7 @@ func (p *pass) fallback() string {
 	d, _ := p.url(destination{path: last.target}, p.base)
 	script := importer.NewReach(importer.Exact(d.path.start()))
 	for _, rule := range p.rules[:len(p.rules)-1] {
-		passesOthers := !rule.acts() && rule.stops() && (rule.negated || !script.Covers(importer.NewReach(inFolder(p.prefix, rule.regex))))
+		passesOthers := !rule.acts() && rule.stops() && (rule.negated || !script.Covers(importer.NewReach(importer.InFolder(p.prefix, rule.regex))))
 		if passesOthers || rule.chain || rule.skip > 0 {
 			return ""
 		}

@@ -112,7 +112,7 @@ func (a *attempt) spell(d destination, inPath, inQuery string) (target string, k
 	if d.keepsQuery && len(d.query) > 0 && !strings.Contains(target, "#") {
 		target += "&{query}" // unlike the default, this keeps a parameter that the target names too
 	}
-	if !d.keepsQuery && !strings.Contains(target, "{query") {
+	if !d.keepsQuery && !strings.Contains(target, "{query}") && !strings.Contains(target, "{query|") {
 		keepQuery = new(false)
 	}
 	return target, keepQuery, err

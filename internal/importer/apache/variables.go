@@ -88,7 +88,7 @@ func (s *scope) readSetEnvIf(d *directive) error {
 		if subject == "" {
 			subject = "HEADER_OR_ENV:" + args[0]
 		}
-		test = expression{operator: "=~", subject: text{{kind: variable, value: subject}}, pattern: withCase(args[1], strings.HasSuffix(d.name, "nocase"))}
+		test = expression{operator: "=~", subject: text{{kind: variable, value: subject}}, pattern: importer.WithCase(args[1], strings.HasSuffix(d.name, "nocase"))}
 		args = args[2:]
 	} else {
 		return errArguments

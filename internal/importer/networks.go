@@ -1,4 +1,4 @@
-package apache
+package importer
 
 import (
 	"errors"
@@ -8,21 +8,11 @@ import (
 	"regexp"
 	"strings"
 
-	"waypost/internal/importer"
 	"waypost/rules"
 )
 
-var loopback = rules.Networks{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
-
-func inNetworks(networks rules.Networks) rules.Condition {
-	if len(networks) == 0 {
-		return importer.Constant(false)
-	}
-	return rules.Condition{Client: networks}
-}
-
-// parseNetwork reads "10.1", "10.1.2.3", "10.1.0.0/16", "10.1.0.0/255.255.0.0" or an IPv6 form.
-func parseNetwork(written string) (netip.Prefix, error) {
+// ParseNetwork reads "10.1", "10.1.2.3", "10.1.0.0/16", "10.1.0.0/255.255.0.0" or an IPv6 form.
+func ParseNetwork(written string) (netip.Prefix, error) {
 	address, length, hasLength := strings.Cut(written, "/")
 	if mask, err := netip.ParseAddr(length); err == nil {
 		if ones, bits := net.IPMask(mask.AsSlice()).Size(); bits > 0 {
@@ -43,20 +33,20 @@ func parseNetwork(written string) (netip.Prefix, error) {
 
 var leadingOctets = regexp.MustCompile(`^(\d{1,3}\.){1,3}`)
 
-// networksMatching finds the networks that a pattern such as `^10\.1\.(8|9)\.` stands for, by trying each value of the
+// NetworksMatching finds the networks that a pattern such as `^10\.1\.(8|9)\.` stands for, by trying each value of the
 // octet after its literal start.
-func networksMatching(regex string) (rules.Networks, error) {
-	tokens := importer.Tokens(regex)
+func NetworksMatching(regex string) (rules.Networks, error) {
+	tokens := Tokens(regex)
 	for i, token := range tokens {
-		if token == "." && (i+1 == len(tokens) || !importer.Quantifies(tokens[i+1])) {
+		if token == "." && (i+1 == len(tokens) || !Quantifies(tokens[i+1])) {
 			tokens[i] = `\.`
 		}
 	}
 	regex = strings.Join(tokens, "")
-	match, tried := importer.Compile(regex), map[string]bool{}
+	match, tried := Compile(regex), map[string]bool{}
 	errPattern := errors.New("the pattern does not stand for a few whole networks")
 	var networks rules.Networks
-	for _, lead := range importer.Leads(regex) {
+	for _, lead := range Leads(regex) {
 		if address, err := netip.ParseAddr(lead); err == nil && address.Is6() {
 			networks = append(networks, netip.PrefixFrom(address, address.BitLen()))
 			continue
@@ -76,7 +66,7 @@ func networksMatching(regex string) (rules.Networks, error) {
 					matched++
 				}
 			}
-			network, err := parseNetwork(written)
+			network, err := ParseNetwork(written)
 			if err != nil || matched%256 != 0 {
 				return nil, errPattern
 			} else if matched > 0 {

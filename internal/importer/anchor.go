@@ -1,0 +1,98 @@
+package importer
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// CutBlind takes a leading "(?i)" off a regex.
+func CutBlind(regex string) (string, bool) { return strings.CutPrefix(regex, "(?i)") }
+
+// InFolder returns the regex for the paths in which the pattern is found after the prefix, such as "/a/".
+func InFolder(prefix, regex string) string {
+	regex, blind := CutBlind(regex)
+	tokens := Tokens(regex)
+	if prefix == "/" && !slices.Contains(tokens, "^") && regex != "" && Compile("^(?:"+regex+")")("/") == nil && startsLiteral(tokens) {
+		return WithCase(regex, blind)
+	}
+	if len(tokens) > 2 && tokens[0] == "^" && tokens[1] == "/" && (tokens[2] == "?" || tokens[2] == "*") {
+		tokens = slices.Delete(tokens, 1, 3) // slashes are merged, so none can stand here
+	}
+	return after(regexp.QuoteMeta(prefix), tokens, blind)
+}
+
+// startsLiteral reports whether each alternative starts with a character that is not a slash.
+func startsLiteral(tokens []string) bool {
+	return !slices.ContainsFunc(Alternatives(tokens), func(part []string) bool {
+		return len(part) == 0 || len(part) > 1 && Quantifies(part[1]) || !literalLetter.MatchString(part[0])
+	})
+}
+
+var literalLetter = regexp.MustCompile(`^([\w-]|\\\.)$`)
+
+// after returns the regex in which the tokens are searched in what follows the start.
+func after(start string, tokens []string, blind bool) string {
+	body := Anchored(tokens, ".*?")
+	switch {
+	case blind && strings.ToLower(start) == strings.ToUpper(start):
+		return "(?i)" + after(start, tokens, false)
+	case blind:
+		body = "(?i:" + body + ")"
+	case len(Alternatives(tokens)) > 1:
+		body = "(?:" + body + ")"
+	}
+	return "^" + start + body
+}
+
+// Anchored makes each alternative match from the start, without a "^": those that had none begin with skip.
+func Anchored(tokens []string, skip string) string {
+	var parts []string
+	for _, part := range Alternatives(tokens) {
+		text := strings.Join(part, "")
+		switch {
+		case len(part) == 0:
+		case part[0] == "^":
+			for len(part) > 0 && (part[0] == "^" || Quantifies(part[0])) {
+				part = part[1:]
+			}
+			text = strings.Join(part, "")
+			if len(part) > 0 && Opens(part[0]) && slices.Contains(part[:Closing(part, 0)], "^") {
+				text = Anchored(part, "")
+			}
+		case Opens(part[0]) && slices.Contains(part[:Closing(part, 0)], "^"):
+			end := Closing(part, 0)
+			text = part[0] + Anchored(part[1:end], skip) + strings.Join(part[end:], "")
+		case text == "." && skip == ".*?":
+			text = ".+"
+		case !greedyStart.MatchString(text):
+			text = skip + text
+		}
+		parts = append(parts, text)
+	}
+	return strings.Join(parts, "|")
+}
+
+// greedyStart matches the patterns that match at the start if they match at all.
+var greedyStart = regexp.MustCompile(`^(\.[*+]|\(\.[*+]\))`)
+
+// WithCase makes a regex blind to case, if asked.
+func WithCase(regex string, blind bool) string {
+	if blind {
+		return "(?i)" + regex
+	}
+	return regex
+}
+
+// TopLevel returns the index of the first such token outside any group, or -1. A pattern with alternatives has none.
+func TopLevel(tokens []string, wanted ...string) int {
+	if len(Alternatives(tokens)) > 1 {
+		return -1
+	}
+	for i := 0; i < len(tokens); i = Closing(tokens, i) + 1 {
+		if slices.Contains(wanted, tokens[i]) {
+			return i
+		}
+	}
+	return -1
+}
