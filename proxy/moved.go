@@ -49,10 +49,11 @@ func (x *exchange) backendHost() string {
 	if edited, ok := x.requestEdits()["Host"]; ok {
 		return strings.Join(edited, "")
 	}
-	if old := x.plan.OldAddresses(); len(old) > 0 {
+	switch old := x.plan.OldAddresses(); {
+	case x.plan.Action != rules.Proxy:
+	case len(old) > 0:
 		return cmp.Or(old[0].Authority(), x.clientHost())
-	}
-	if x.plan.Action == rules.Proxy && x.plan.Backends()[0].Scheme == "https" {
+	case x.plan.Backends()[0].Scheme == "https":
 		return ""
 	}
 	return x.clientHost()

@@ -79,7 +79,7 @@ func TestMovedApplications(t *testing.T) {
 		{"root", "http://wiki.example.org/", "doku.php", 80},
 		{"gitweb", "http://old.example.org/gitweb/", "gitweb.cgi", 40},
 		{"cgit", "http://old.example.org/cgit/", "", 120},
-		{"man", "http://old.example.org/cgi-bin/man/", "man2html?1+ls", 12},
+		{"man", "http://old.example.org/cgi-bin/man/", "man2html", 10},
 		{"manual", "http://old.example.org/manual/", "", 200},
 	} {
 		t.Run("crawl "+application.name, func(t *testing.T) {
@@ -129,7 +129,11 @@ func (a movedArchive) checkCrawl(t *testing.T, public, old, start string, pages 
 	origin, oldRoot := testkit.NewClient(t, a.apache.Address), old[:strings.Index(old, ".org/")+len(".org/")]
 	toOrigin := strings.NewReplacer(public, old, a.root, oldRoot, strings.TrimSuffix(a.root, "archive/"), oldRoot)
 	for _, link := range append(report.Broken, report.Leaving...) {
-		if url := toOrigin.Replace(link.URL); url == link.URL || origin.Get(url).StatusCode < 400 {
+		url := toOrigin.Replace(link.URL)
+		if url == link.URL && !strings.Contains(url, "example.org") && !strings.Contains(url, a.apache.Address) {
+			continue // Manuals have examples such as http://localhost/.
+		}
+		if url == link.URL || origin.Get(url).StatusCode < 400 {
 			t.Errorf("%s %s, from %v", link.URL, cmp.Or(link.Problem, "leaves"), link.Places[0])
 		}
 	}

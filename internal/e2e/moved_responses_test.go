@@ -167,13 +167,32 @@ files = "htdocs"
 		"htdocs/index.html": `<a href="/a.html"><form action="http://old.example.org/cgi-bin/find">`,
 		"htdocs/long.txt":   strings.Repeat("/a.html ", 100),
 		"bin/find": `#!/bin/sh
-printf 'Content-Type: text/html\n\n<a href="http://%s%s"><img src="/logo.png">' "$HTTP_HOST" "$SCRIPT_NAME"`,
+printf 'Content-Type: text/html\n\n<a href="http://%s%s"><img src="/logo.png">' "$HTTP_HOST" "$SCRIPT_NAME"
+printf '<a href="http://%s/cgi-bin/next">%s' "$HTTP_HOST" "$HTTP_REFERER"`,
 	})
 	const site = "http://www.example.com"
 	page := server.Get(site+"/archive/", "Range: bytes=0-3").Want(200, `<a href="/archive/a.html"><form action="`+site+`/tools/find">`)
 	server.Get(site+"/archive/", "If-None-Match: "+page.Header.Get("ETag")).Want(304)
 	server.Get(site+"/archive/long.txt", "Range: bytes=0-3").Want(206, "/a.h")
 	server.Get(site+"/archive/long.txt", "Accept-Encoding: zstd").WantHeader("Content-Encoding", "zstd")
-	server.Get(site+"/tools/find").Want(200, `<a href="`+site+`/tools/find"><img src="/archive/logo.png">`)
+	server.Get(site+"/tools/find", "Referer: "+site+"/tools/a").
+		Want(200, `<a href="`+site+`/tools/find"><img src="/archive/logo.png"><a href="`+site+`/tools/next">`+site+"/tools/a")
 	server.Get(site+"/plain/").Want(200, server.Read("htdocs/index.html"))
+}
+
+func TestFaultyReplacementsAreReported(t *testing.T) {
+	t.Parallel()
+	got := testkit.NewSite(t, `[[rule]]
+from    = "/a/*"
+proxy   = "http://127.0.0.1:1/*"
+replace = [
+  { find = "a", with = "b" },
+  { with = "b", types = "html" },
+]
+`).Run("check")
+	for _, want := range []string{`:5: the replacement of "a" has no types`, ":6: a replacement has nothing to find", `:6: "html" is not a media type`} {
+		if got.Status != 1 || !strings.Contains(got.Stderr+got.Stdout, want) {
+			t.Errorf("no %q in %+v", want, got)
+		}
+	}
 }

@@ -152,6 +152,10 @@ func TestURLsOfARuleWithoutAWas(t *testing.T) {
 		"http://www.example.com:8080/a/": "https://www.example.com/a/",
 	}, proxied("/a", "/a").header(t, "Location"))
 
+	plain := proxied("/stats", "")
+	plain.view.Scheme = "http"
+	wantMoves(t, map[string]string{"https://www.example.com/stats/a": ""}, plain.header(t, "Location"))
+
 	page := proxied("/status", "/")
 	page.view.Exact = true
 	wantMoves(t, map[string]string{"/?full": "/status?full", "/a": ""}, page.header(t, "Location"))

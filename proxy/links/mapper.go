@@ -97,8 +97,12 @@ func (m *mapper) Move(dst, url []byte, in scan.Context) ([]byte, int, bool) {
 	if in&scan.Base != 0 {
 		m.foreignBase = !ok && !from.own
 	}
-	// Any string may start with a slash.
-	if !ok || authority == nil && to.length == 0 && in&scan.Guessed != 0 {
+	switch {
+	case !ok, authority == nil && to.length == 0 && in&scan.Guessed != 0:
+		// Any string may start with a slash.
+		return dst, 0, false
+	case to == destination{} && string(authority) == m.view.Host:
+		// The URL is the public one already. Its scheme may be the point of it, as in a redirect to HTTPS.
 		return dst, 0, false
 	}
 	text, before := newURLText(dst, whole.from(len(scheme))), len(dst)
@@ -155,7 +159,9 @@ func (m *mapper) bestMove(from origin, p path) (best match) {
 	local := from.local()
 	if from.own {
 		for i := range site.moves {
-			if move := &site.moves[i]; local || move.Old.Host == from.host || move.Old.Host == "" {
+			// A program on disk may join the public host that it is told to an old path that it has built in.
+			move := &site.moves[i]
+			if local || move.Old.Host == from.host || move.Old.Host == "" || !site.proxies() && move.Old.Path != "" {
 				best.consider(move, p)
 			}
 		}

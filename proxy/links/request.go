@@ -41,19 +41,14 @@ func (m *mapper) oldPrefix() string {
 // mapRequestBack makes the request's own URLs name the old address. A URL of any other site stays as it is,
 // so the application's checks against forged requests keep their meaning.
 func (m *mapper) mapRequestBack(request *outbound) {
-	pages, resources := m.oldPrefix(), m.view.Backend
-	if len(m.site.rule.Proxy) == 0 {
-		// A program is told its public path.
-		pages, resources = m.view.Public, m.view.Public
-	}
 	for _, name := range [...]string{"Origin", "Referer"} {
 		if url := field(request.Header, name); url != "" {
-			request.set(name, m.mapBack(url, "", pages))
+			request.set(name, m.mapBack(url, "", m.oldPrefix()))
 		}
 	}
 	if url := field(request.Header, "Destination"); url != "" {
 		// WebDAV servers compare the scheme with that of their own connection.
-		request.set("Destination", m.mapBack(url, m.site.backendScheme, resources))
+		request.set("Destination", m.mapBack(url, m.site.backendScheme, m.view.Backend))
 	}
 }
 

@@ -86,7 +86,8 @@ func (r *response) prepareRequest() {
 	moved := site.moved(&r.mapper.view)
 	r.rewritesLinks = moved && site.rule.RewritesLinks()
 	r.rewrites = r.rewritesLinks || len(site.literals) > 0
-	if moved {
+	// A program on disk is told its public address, so nothing is mapped back for it.
+	if moved && site.proxies() {
 		r.mapper.mapRequestBack(&r.request)
 	}
 	if r.rewrites {

@@ -68,13 +68,15 @@ func NewSite(rule *rules.Rule, index *Index, backends []rules.Upstream) *Site {
 	return s
 }
 
+func (s *Site) proxies() bool { return len(s.rule.Proxy) > 0 }
+
 // moved reports whether the backend's view of its address differs from the public one.
 func (s *Site) moved(view *View) bool {
-	return len(s.moves) > 0 || len(s.rule.Proxy) > 0 && (view.Public != view.Backend || view.Host != view.BackendHost)
+	return len(s.moves) > 0 || s.proxies() && (view.Public != view.Backend || view.Host != view.BackendHost)
 }
 
 // knowsPublicPrefix reports whether the backend is told the public prefix, and so may write links that are right already.
-func (s *Site) knowsPublicPrefix() bool { return len(s.moves) == 0 || len(s.rule.Proxy) == 0 }
+func (s *Site) knowsPublicPrefix() bool { return len(s.moves) == 0 || !s.proxies() }
 
 func (s *Site) isBackendPort(port int) bool {
 	return slices.ContainsFunc(s.backends, func(b origin) bool { return b.port == port })
