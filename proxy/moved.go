@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
+	"waypost/proxy/cgi"
 	"waypost/proxy/links"
 	"waypost/rules"
 	"waypost/urlmatch"
@@ -34,7 +36,12 @@ func (x *exchange) fetchMoved(fetch links.Fetch) error {
 		view.Public, view.Exact = plan.URL.Path, true
 	}
 	view.Public, view.Backend = plainPrefix(view.Public), plainPrefix(view.Backend)
-	return x.routes.byRule[plan.Rule].links.Serve(&x.out, x.in, view, fetch)
+	site := x.routes.byRule[plan.Rule].links
+	err := site.Serve(&x.out, x.in, view, fetch)
+	if local, ok := errors.AsType[*cgi.LocalRedirect](err); ok {
+		site.MoveCookies(view, local.Cookies)
+	}
+	return err
 }
 
 func (x *exchange) clientHost() string {

@@ -166,6 +166,7 @@ files = "htdocs"
 `, testkit.Files{
 		"htdocs/index.html": `<a href="/a.html"><form action="http://old.example.org/cgi-bin/find">`,
 		"htdocs/long.txt":   strings.Repeat("/a.html ", 100),
+		"bin/login":         "#!/bin/sh\nprintf 'Set-Cookie: s=1; Path=/cgi-bin\\nLocation: /plain/\\n\\n'",
 		"bin/find": `#!/bin/sh
 printf 'Content-Type: text/html\n\n<a href="http://%s%s"><img src="/logo.png">' "$HTTP_HOST" "$SCRIPT_NAME"
 printf '<a href="http://%s/cgi-bin/next">%s' "$HTTP_HOST" "$HTTP_REFERER"`,
@@ -177,6 +178,7 @@ printf '<a href="http://%s/cgi-bin/next">%s' "$HTTP_HOST" "$HTTP_REFERER"`,
 	server.Get(site+"/archive/long.txt", "Accept-Encoding: zstd").WantHeader("Content-Encoding", "zstd")
 	server.Get(site+"/tools/find", "Referer: "+site+"/tools/a").
 		Want(200, `<a href="`+site+`/tools/find"><img src="/archive/logo.png"><a href="`+site+`/tools/next">`+site+"/tools/a")
+	server.Get(site+"/tools/login").Want(200).WantHeader("Set-Cookie", "s=1; Path=/tools")
 	server.Get(site+"/plain/").Want(200, server.Read("htdocs/index.html"))
 }
 

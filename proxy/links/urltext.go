@@ -29,7 +29,8 @@ func (p path) cutOrigin() (scheme, authority []byte, start int, ok bool) {
 		return nil, nil, 0, first > 0 && scheme == nil
 	}
 	begin := len(scheme) + first + second
-	for start = begin; !p.boundaryAt(start); start++ {
+	for start = begin; !p.boundaryAt(start); {
+		start++
 	}
 	return scheme, p.text[begin:start], start, start > begin
 }
