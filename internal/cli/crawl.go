@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"waypost/internal/config"
 	"waypost/internal/crawl"
 	"waypost/rules"
 )
@@ -48,10 +47,9 @@ and --was. If none holds the URL, its folder counts as one. The exit status is 1
 			return err
 		}
 		if _, err := os.Stat(*configPath); err == nil || flags.Changed("config") {
-			site, problems := config.Open(*configPath, config.Options{})
-			if site == nil {
-				cmd.PrintErr(problems.String())
-				return errReported
+			site, err := openSite(cmd, *configPath)
+			if err != nil {
+				return err
 			}
 			options.AddMoves(site.Table.Moves())
 		}

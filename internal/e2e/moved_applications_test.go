@@ -79,7 +79,8 @@ func TestMovedApplications(t *testing.T) {
 		{"root", "http://wiki.example.org/", "doku.php", 80},
 		{"gitweb", "http://old.example.org/gitweb/", "gitweb.cgi", 40},
 		{"cgit", "http://old.example.org/cgit/", "", 120},
-		{"man", "http://old.example.org/cgi-bin/man/", "man2html", 10},
+		// Further on come the indexes of all manual pages, which take man2html many seconds each.
+		{"man", "http://old.example.org/cgi-bin/man/", "man2html?1+man2html", 4},
 		{"manual", "http://old.example.org/manual/", "", 200},
 	} {
 		t.Run("crawl "+application.name, func(t *testing.T) {

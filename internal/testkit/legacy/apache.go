@@ -30,7 +30,7 @@ type Server struct {
 func StartApache(t testing.TB) *Server {
 	t.Helper()
 	program, dir := testkit.Need(t, "apache2"), t.TempDir()
-	for _, path := range []string{Gitweb, Cgit, Manual, Man2HTML} {
+	for _, path := range []string{Gitweb, Cgit, Manual, Man2HTML, "/usr/share/man/man1/man2html.1.gz"} {
 		testkit.Need(t, path)
 	}
 	for _, folder := range []string{dir, filepath.Dir(dir)} {
