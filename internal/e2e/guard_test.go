@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -36,7 +37,8 @@ allow = ["192.0.2.0/24"]
 		"/;x/admin/", "/x/..;/admin/x", "/x%2F..%2Fadmin/x", "/door/x", "/Secret.PHP", "/secret.php.", "/secret.php;x", "/secret.php/",
 		"http://other.example/admin/x",
 	} {
-		if response := server.Raw("GET " + path + " HTTP/1.1\r\nHost: a.example\r\nX-Forwarded-For: 192.0.2.1\r\n\r\n"); response.StatusCode != 403 && response.StatusCode != 400 {
+		response := server.Raw("GET " + path + " HTTP/1.1\r\nHost: a.example\r\nX-Forwarded-For: 192.0.2.1\r\n\r\n")
+		if response.StatusCode != http.StatusForbidden && response.StatusCode != http.StatusBadRequest {
 			t.Errorf("%s: %d %q", path, response.StatusCode, response.Text)
 		}
 	}

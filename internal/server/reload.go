@@ -112,9 +112,9 @@ func (s *server) load() (problems rules.Problems) {
 	s.config = cfg
 	s.log.SetLevel(cfg.Log.Level)
 	s.access.Use(output)
+	s.certs.Use(certificates) // First, so that a new host is never served without its check of client certificates.
 	s.handler.Use(site.Routes)
 	s.admin.Use(adminAccess)
-	s.certs.Use(certificates)
 	s.listen(bound)
 	return problems
 }
