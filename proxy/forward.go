@@ -41,7 +41,9 @@ func (x *exchange) forward(w http.ResponseWriter, r *http.Request) (err error) {
 	request := upstream.Request{
 		In: r, Target: x.plan.Target, Secure: x.request.URL.Scheme == "https", SpoolLimit: x.routes.settings.SpoolSize,
 	}
-	request.Host, request.TLSHost, request.Set = x.outbound(x.fields[:0])
+	edits := x.requestEdits()
+	request.Host, request.TLSHost = x.sourceHosts(edits)
+	request.Set = x.outbound(x.fields[:0], edits)
 	x.record.Backend, err = x.routes.byRule[x.plan.Rule].backends.Serve(w, &request)
 	return err
 }

@@ -7,24 +7,35 @@ import (
 	"strings"
 
 	"waypost/proxy/internal/reply"
+	"waypost/rules"
 )
 
-// outbound returns the Host for a plain backend and for an https one, or "" for its own, and appends the headers that
-// replace the client's. One with no value only removes.
-func (x *exchange) outbound(fields []reply.Field) (host, tlsHost string, _ []reply.Field) {
-	plan, header := &x.plan, x.in.Header
-	host = cmp.Or(x.in.Host, x.request.URL.Authority())
+// sourceHosts returns the Host for a plain backend or a program, and that for an https backend. "" is the backend's own.
+func (x *exchange) sourceHosts(edits http.Header) (host, tlsHost string) {
+	if edited, ok := edits["Host"]; ok {
+		host = strings.Join(edited, "")
+		return host, host
+	}
+	if old := x.plan.OldAddresses(); len(old) > 0 && x.plan.Action == rules.Proxy {
+		host = cmp.Or(old[0].Authority(), x.clientHost())
+		return host, host
+	}
+	return x.clientHost(), ""
+}
+
+// outbound appends the headers that replace the client's. One with no value only removes.
+func (x *exchange) outbound(fields []reply.Field, edits http.Header) []reply.Field {
+	header, host := x.in.Header, x.clientHost()
 	forwardedFor, forwardedHost, forwardedPrefix := x.peer.address.String(), host, x.strippedPrefix()
 	if x.peer.trusted {
 		forwardedFor = strings.Join(append(slices.Clip(header["X-Forwarded-For"]), forwardedFor), ", ")
 		forwardedHost = cmp.Or(header.Get("X-Forwarded-Host"), host)
 		forwardedPrefix = strings.TrimSuffix(header.Get("X-Forwarded-Prefix"), "/") + forwardedPrefix
 	}
-	if old := plan.OldAddresses(); len(old) > 0 {
+	if len(x.plan.OldAddresses()) > 0 {
 		// The application is to believe that it has not moved.
-		host, forwardedHost, forwardedPrefix = cmp.Or(old[0].Authority(), host), "", ""
+		forwardedHost, forwardedPrefix = "", ""
 		fields = append(fields, reply.Field{Name: "Forwarded"}, reply.Field{Name: "X-Forwarded-Port"}, reply.Field{Name: "X-Forwarded-Server"})
-		tlsHost = host
 	}
 	fields = append(fields,
 		reply.Field{Name: "X-Forwarded-For", Value: forwardedFor},
@@ -33,16 +44,11 @@ func (x *exchange) outbound(fields []reply.Field) (host, tlsHost string, _ []rep
 		reply.Field{Name: "X-Forwarded-Prefix", Value: forwardedPrefix},
 		reply.Field{Name: requestIDHeader, Value: x.record.ID},
 	)
-	for name, values := range x.requestEdits() {
-		value := strings.Join(values, "")
-		if name == "Host" {
-			host, tlsHost = value, value
-			continue
-		}
+	for name, values := range edits {
 		fields = slices.DeleteFunc(fields, func(f reply.Field) bool { return f.Name == name })
-		fields = append(fields, reply.Field{Name: name, Value: value})
+		fields = append(fields, reply.Field{Name: name, Value: strings.Join(values, "")})
 	}
-	return host, tlsHost, fields
+	return fields
 }
 
 // strippedPrefix returns what a backend must put before its own paths to get public ones, where that is all it takes.

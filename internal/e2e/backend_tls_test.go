@@ -112,9 +112,8 @@ SSLVerifyClient optional_no_ca
 	server.Get("/after/reneg").Want(200, "the page")
 }
 
-func TestLegacyBackendLeavesTheListenerStrict(t *testing.T) {
-	t.Parallel()
-	backend, files := startTLSBackend(t, &tls.Config{MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS10})
+// serveBehindTLS serves a rule with the files of startTLSBackend, and returns a client of the HTTPS listener.
+func serveBehindTLS(t *testing.T, rule string, files testkit.Files) (*testkit.Server, *testkit.Client) {
 	server := testkit.Serve(t, `
 [listen]
 https = ["{{https}}"]
@@ -122,12 +121,20 @@ https = ["{{https}}"]
 cert = "cert.pem"
 key  = "key.pem"
 [[rule]]
+`+rule, files)
+	client := testkit.NewClient(t, server.Address("https"))
+	client.Transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
+	return server, client
+}
+
+func TestLegacyBackendLeavesTheListenerStrict(t *testing.T) {
+	t.Parallel()
+	backend, files := startTLSBackend(t, &tls.Config{MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS10})
+	server, client := serveBehindTLS(t, `
 from    = "/*"
 proxy   = "`+backend.URL+`"
 backend = { ca = "cert.pem", legacy_tls = true }
 `, files)
-	client := testkit.NewClient(t, server.Address("https"))
-	client.Transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
 	client.Get("https://example.com/").Want(200)
 	old := &tls.Config{InsecureSkipVerify: true, MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11}
 	if conn, err := tls.Dial("tcp", server.Address("https"), old); err == nil {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -133,19 +132,11 @@ func TestGRPCStyleCallsToAnH2CBackend(t *testing.T) {
 	backend.Start()
 	defer backend.Close()
 	_, files := startTLSBackend(t, nil)
-	server := testkit.Serve(t, `
-[listen]
-https = ["{{https}}"]
-[[tls.certificate]]
-cert = "cert.pem"
-key  = "key.pem"
-[[rule]]
+	server, client := serveBehindTLS(t, `
 from  = "/*"
 proxy = "h2c://`+backend.Listener.Addr().String()+`"
 `, files)
 	defer server.Stop()
-	client := testkit.NewClient(t, server.Address("https"))
-	client.Transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
 	call := client.Do("POST", "https://example.com/call", "message", "TE: trailers").Want(200, "HTTP/2.0 trailers")
 	if call.ProtoMajor != 2 || call.Trailer.Get("Grpc-Status") != "0" {
 		t.Errorf("%s, with trailers %v", call.Proto, call.Trailer)
@@ -213,5 +204,17 @@ func TestHealthChecksRunOnlyWhileServing(t *testing.T) {
 		if cookies := server.Get("/shop/").Want(200, "well").Cookies(); len(cookies) != 1 || !strings.HasPrefix("/shop/", cookies[0].Path) {
 			t.Errorf("the sticky cookie is %v", cookies)
 		}
+	}
+}
+
+func TestClientCannotUndoRequestHeaders(t *testing.T) {
+	t.Parallel()
+	backend := startScriptedBackend(t, func(r scriptedRequest) { r.answer(200, r.Head) })
+	server := testkit.Serve(t, fmt.Sprintf("[[rule]]\nfrom = '/*'\nproxy = 'http://%s'\n"+
+		"request_headers = { set = { Host = 'app.test', X-Role = 'guest' }, remove = ['X-User'] }\n", backend.address))
+	head := server.Get("/", "Connection: X-Role", "X-Role: admin", "X_Role: admin", "X-User: admin", "X_User: admin").
+		Want(200, "Host: app.test\r\n", "X-Role: guest\r\n").Text
+	if strings.Contains(head, "admin") || strings.Count(head, "\nHost:") != 1 {
+		t.Errorf("the backend received %q", head)
 	}
 }

@@ -49,6 +49,9 @@ func (c *conn) carry(x *exchange, p *pool) (err error) {
 	if err := c.send(x, last); err != nil {
 		return x.blame(err)
 	}
+	if c.socket.readable && x.upgrade == "" { // a tunnel would keep the buffer
+		in.ExpectData()
+	}
 	reusable, err = c.receive(x, in)
 	return x.blame(err)
 }

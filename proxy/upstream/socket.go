@@ -36,6 +36,7 @@ type socket struct {
 	// These are the state of send.
 	pending     []byte
 	stale, wait bool
+	readable    bool // the wait ended with the reply
 
 	// These let TLS, one layer up, take part in send and in the check for stray bytes.
 	holding bool // writes go to held
@@ -128,7 +129,7 @@ func (s *socket) Write(p []byte) (int, error) {
 // send writes a request, unless the socket was idle and proves stale. It returns how many bytes left.
 // With wait it also sleeps until the reply is there, which saves the read that would only say EAGAIN.
 func (s *socket) send(request []byte, wasIdle, wait bool) (int, error) {
-	s.pending, s.stale, s.wait = request, false, wait
+	s.pending, s.stale, s.wait, s.readable = request, false, wait, false
 	if wasIdle {
 		err := s.raw.Read(s.step)
 		for len(s.pending) > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
@@ -151,7 +152,7 @@ func (s *socket) send(request []byte, wasIdle, wait bool) (int, error) {
 // probeAndWrite is called with the socket's readiness just cleared, and again when it is readable.
 // A probe that finds nothing proves both that the socket is clean, and that the next bytes will wake us.
 func (s *socket) probeAndWrite(fd uintptr) (done bool) {
-	if len(s.pending) == 0 {
+	if s.readable = len(s.pending) == 0; s.readable {
 		return true
 	}
 	if s.stale = !sockio.Quiet(fd); s.stale {

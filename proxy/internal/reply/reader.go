@@ -42,7 +42,7 @@ type Reader struct {
 	source io.Reader
 	err    error  // what the source returned last; it counts once unread is used up
 	unread []byte // a window on small or large
-	busy   bool   // the last read filled the small buffer, or would have
+	busy   bool   // the next read is likely to find more than the small buffer holds
 	large  *[MaxHead]byte
 	head   Head
 	small  [smallBuffer]byte
@@ -65,6 +65,9 @@ func (r *Reader) Release() {
 
 // Buffered returns the bytes that were read from the source and not yet used.
 func (r *Reader) Buffered() []byte { return r.unread }
+
+// ExpectData tells that the next read will not wait, so it may as well take a large buffer, and a page in one piece.
+func (r *Reader) ExpectData() { r.busy = true }
 
 // fill adds at least one byte to unread, which must be shorter than MaxHead.
 func (r *Reader) fill() error {

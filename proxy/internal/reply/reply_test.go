@@ -163,6 +163,18 @@ func TestFlushesOnlyBeforeWaiting(t *testing.T) {
 	}
 }
 
+func TestPageThatHasArrivedIsRelayedInOnePiece(t *testing.T) {
+	page := strings.Repeat("x", 65_000)
+	in, w := NewReader(strings.NewReader(ok+"\r\n"+page)), transcript{httptest.NewRecorder()}
+	in.ExpectData()
+	if _, err := in.ReadHead(); err != nil {
+		t.Fatal(err)
+	}
+	if err := in.Relay(w, int64(len(page))); err != nil || w.Body.String() != page {
+		t.Errorf("%d flushes, %v", strings.Count(w.Body.String(), "|"), err)
+	}
+}
+
 func FuzzReply(f *testing.F) {
 	for text := range httpReplies {
 		f.Add(text)
