@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 
@@ -53,17 +52,11 @@ func (x *exchange) clientHost() string {
 
 // backendHost returns the Host that the source gets, or "" for a backend's own.
 func (x *exchange) backendHost() string {
-	if edited, ok := x.requestEdits()["Host"]; ok {
-		return strings.Join(edited, "")
+	host, tlsHost := x.sourceHosts(x.requestEdits())
+	if x.plan.Action == rules.Proxy && x.plan.Backends()[0].Scheme == "https" {
+		return tlsHost
 	}
-	switch old := x.plan.OldAddresses(); {
-	case x.plan.Action != rules.Proxy:
-	case len(old) > 0:
-		return cmp.Or(old[0].Authority(), x.clientHost())
-	case x.plan.Backends()[0].Scheme == "https":
-		return ""
-	}
-	return x.clientHost()
+	return host
 }
 
 // plainPrefix drops the client's doubled slashes and session ids: at the start of a link, "//" names another host.
