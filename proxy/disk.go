@@ -112,6 +112,7 @@ func (x *exchange) scriptCall(r *http.Request, disk *diskSource) *cgi.Call {
 		ScriptName: found.Path, PathInfo: found.PathInfo, Query: x.plan.URL.Query, RequestURI: r.RequestURI,
 		Scheme: x.request.URL.Scheme, Host: x.backendHost(), User: x.pass.User, Client: x.request.Client,
 		PassAuthorization: rule.PassAuthorization,
+		KeepConnections:   rule.KeepFastCGI == nil || *rule.KeepFastCGI,
 		Timeout:           rule.ScriptTimeout.Or(cgi.DefaultTimeout),
 		MaxPrograms:       cmp.Or(settings.Programs, cgi.DefaultPrograms),
 		MaxBody:           cmp.Or(settings.SpoolSize, spool.DefaultLimit),

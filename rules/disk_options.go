@@ -12,6 +12,9 @@ type DiskOptions struct {
 	Scripts map[string]string `toml:"scripts"`
 	// ScriptRoot is the folder as a FastCGI server elsewhere sees it. The default is the folder's own path.
 	ScriptRoot string `toml:"script_root"`
+	// KeepFastCGI = false opens a connection for each request, which suits PHP that works on after
+	// fastcgi_finish_request. The default is true.
+	KeepFastCGI *bool `toml:"keep_fastcgi"`
 	// ScriptTimeout is how long a program or script may stay silent. The default is "60s".
 	ScriptTimeout Duration `toml:"script_timeout"`
 	// Env adds variables for programs and scripts. The default is the CGI variables, PATH and TZ alone.

@@ -100,7 +100,7 @@ func TestCGIBodiesOfUnknownLength(t *testing.T) {
 		return server.Send(request)
 	}
 	wantVariables(t, post(3<<20), "CONTENT_LENGTH=3145728", "read=3145728")
-	post(3<<20 + 1).Want(413, "the limit is 3145728 bytes")
+	post(3<<20+1).Want(413, "the limit is 3145728 bytes")
 	server.Client = cleartextHTTP2Client(t, server.Address("http"))
 	wantVariables(t, post(3<<20), "SERVER_PROTOCOL=HTTP/2.0", "CONTENT_LENGTH=3145728", "read=3145728")
 }

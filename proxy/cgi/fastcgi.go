@@ -17,16 +17,17 @@ const atOnce = 4 << 10
 // askServer has a FastCGI server run the script.
 //
 // A server may close a kept connection at any moment, and nothing tells whether it had begun to run the script.
-// So only a request that can be repeated goes on a kept connection.
+// So only a request that can be repeated goes on a kept connection. Nor is a connection kept after any other,
+// since PHP often works on after it has answered one, and the next request would wait for that.
 func (g *Gateway) askServer(w http.ResponseWriter, r *http.Request, call *Call, env variables, body *spool.Body) error {
 	ctx := r.Context()
-	reuse := r.Method == http.MethodGet || r.Method == http.MethodHead
-	for {
+	keep := call.KeepConnections && (r.Method == http.MethodGet || r.Method == http.MethodHead)
+	for reuse := keep; ; reuse = false {
 		conn, err := g.kept.get(ctx, call.Runner, reuse)
 		if err != nil {
 			return call.failure(ctx, err)
 		}
-		e := newExchange(call, conn)
+		e := newExchange(call, conn, keep)
 		err = e.begin(ctx, env, body)
 		if err == nil {
 			return answer(w, r, call, e)
@@ -35,7 +36,6 @@ func (g *Gateway) askServer(w http.ResponseWriter, r *http.Request, call *Call, 
 		if !conn.reused || ctx.Err() != nil || errors.Is(err, errSilent) {
 			return call.failure(ctx, err)
 		}
-		reuse = false
 	}
 }
 
@@ -45,12 +45,15 @@ type exchange struct {
 	conn    *connection
 	timeout time.Duration
 	log     errorLog
-	sent    chan error
+	keep    bool
+	// sent is closed once the request is written, or sendErr is set.
+	sent    chan struct{}
+	sendErr error
 	aborted atomic.Bool
 }
 
-func newExchange(call *Call, conn *connection) *exchange {
-	e := &exchange{conn: conn, timeout: call.Timeout, log: errorLog{log: call.Log, script: call.File}, sent: make(chan error, 1)}
+func newExchange(call *Call, conn *connection, keep bool) *exchange {
+	e := &exchange{conn: conn, timeout: call.Timeout, log: errorLog{log: call.Log, script: call.File}, keep: keep, sent: make(chan struct{})}
 	e.recordReader = recordReader{source: conn.in, stderr: &e.log}
 	return e
 }
@@ -59,7 +62,10 @@ func newExchange(call *Call, conn *connection) *exchange {
 func (e *exchange) begin(ctx context.Context, env variables, body *spool.Body) error {
 	defer abortWith(ctx, e)()
 	e.extendDeadline()
-	send := func() { e.sent <- writeRequest(e.conn.out, env, body.Reader(), e.extendDeadline) }
+	send := func() {
+		defer close(e.sent)
+		e.sendErr = writeRequest(e.conn.out, env, body.Reader(), e.extendDeadline)
+	}
 	if body.Size() <= atOnce {
 		send()
 	} else {
@@ -94,15 +100,14 @@ func (e *exchange) abort() {
 func (e *exchange) close() {
 	e.log.flush()
 	select {
-	case err := <-e.sent:
-		if err == nil && !e.aborted.Load() && errors.Is(e.end, io.EOF) && e.conn.in.Buffered() == 0 {
+	case <-e.sent:
+		if e.keep && e.sendErr == nil && !e.aborted.Load() && errors.Is(e.end, io.EOF) && e.conn.in.Buffered() == 0 {
 			e.conn.release()
 			return
 		}
-		e.conn.Close()
 	default:
 		e.conn.Close()
-		_ = <-e.sent // only to wait: the buffers must be free
+		<-e.sent
 	}
 	e.conn.discard()
 }

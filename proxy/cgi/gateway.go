@@ -46,6 +46,8 @@ type Call struct {
 	// Env adds variables, and wins over the gateway's own.
 	Env               map[string]string
 	PassAuthorization bool
+	// KeepConnections lets a FastCGI connection carry more than one request.
+	KeepConnections bool
 	// Timeout is how long the script may stay silent.
 	Timeout time.Duration
 	// MaxPrograms caps the programs that run at once, and MaxBody the request's body.

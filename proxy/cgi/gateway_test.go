@@ -25,7 +25,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func newCall(runner Runner, file string) *Call {
 	log := zerolog.Nop()
-	return &Call{Runner: runner, File: file, RequestURI: "/", Timeout: time.Minute, MaxPrograms: 1, MaxBody: 1 << 24, Log: &log}
+	return &Call{Runner: runner, File: file, RequestURI: "/", KeepConnections: true, Timeout: time.Minute, MaxPrograms: 1, MaxBody: 1 << 24, Log: &log}
 }
 
 func shell(t *testing.T, script string) *Call {
@@ -103,6 +103,20 @@ func TestFastCGIConnectionsAreKeptAndReplacedWhenStale(t *testing.T) {
 			t.Errorf("after the server closed: got %q, %v", got, err)
 		}
 		l.closeAccepted()
+	}
+}
+
+func TestFastCGIConnectionsAreNotKeptWhenToldSo(t *testing.T) {
+	l, call := echoServer(t)
+	call.KeepConnections = false
+	var g Gateway
+	for range 3 {
+		if _, err := ask(&g, call, http.MethodGet, ""); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if connections := l.closeAccepted(); connections != 3 {
+		t.Errorf("3 requests took %d connections", connections)
 	}
 }
 

@@ -125,7 +125,7 @@ func parseHtaccess(file, text string) (closures []closure) {
 	return closures
 }
 
-var word = regexp.MustCompile(`"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|(\S+)`)
+var word = regexp.MustCompile(`"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|([^\s\pZ]+)`)
 
 func words(line string) (found []string) {
 	for _, match := range word.FindAllStringSubmatch(line, -1) {

@@ -10,7 +10,8 @@ import (
 func TestHtaccessCloses(t *testing.T) {
 	const all = "a.txt a.sql sub/b.sql"
 	for text, closed := range map[string]string{
-		"Deny from all": all,
+		"Require\u00a0all\u00a0denied":                          all,
+		"Deny from all":                                         all,
 		"order allow,deny\r\n\tDENY FROM 192.0.2.1\r\n":         all,
 		"# old Mac\rRequire valid-user\r":                       all,
 		"\uFEFFRequire all denied":                              all,
