@@ -142,7 +142,7 @@ func (s *search) firstFailure(tests []*test, step *Step) *test {
 
 func (s *search) holds(t *test, step *Step) bool {
 	if s.supposed != nil {
-		return slices.ContainsFunc(*s.supposed, func(other *test) bool { return other.complaint == t.complaint })
+		return s.suppose(t, step)
 	}
 	before := len(step.Match.Captures)
 	found := s.finds(t, step)

@@ -116,6 +116,17 @@ func (l *linter) contest(request *Request, r *route) Decision {
 	return s.resolve(&s.asked, liveRules)
 }
 
+// suppose stands in for a test, and makes up the captures that it would give.
+func (s *search) suppose(t *test, step *Step) bool {
+	for _, name := range step.route.names {
+		if !slices.Contains(urlmatch.RequestNames, name) {
+			// At the front, so that the pattern's own captures win.
+			step.Match.Captures = slices.Insert(step.Match.Captures, 0, urlmatch.Capture{Name: name, Value: "x"})
+		}
+	}
+	return slices.ContainsFunc(*s.supposed, func(other *test) bool { return other.complaint == t.complaint })
+}
+
 func (l *linter) lintEntry(e *entry) {
 	step := stepOf(e)
 	if e.Pattern.RegexContradictsPath() {
@@ -176,9 +187,16 @@ func (l *linter) lintRow(r row) {
 		}
 		request = requests[at]
 	}
-	if r.action() == Redirect {
+	if r.action() == Redirect && !l.flattensOn(request, r.route) {
 		l.follow(request)
 	}
+}
+
+// flattensOn reports whether a row's redirect goes on through another row, which is then followed in its own turn.
+func (l *linter) flattensOn(request *Request, r *route) bool {
+	s, d := l.newSearch(request), l.contest(request, r)
+	ahead, ok := s.follow(&d)
+	return ok && d.flattens() && ahead.certainlyRedirects(&d, request.URL.Host)
 }
 
 func (l *linter) reportDead(dead *Step, example *Request, winner *Step) {

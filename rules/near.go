@@ -78,41 +78,35 @@ func (s *search) sameAnswer(a, b Decision) bool {
 // spellings returns the other spellings of the asked URL that rules and rows have, from the nearest.
 func (s *search) spellings() []spelling {
 	var found []spelling
-	add := func(normal, query string, parameters int, site urlmatch.Site) {
-		differences, near := s.speller.Compare(s.asked.Normal, normal)
-		if query != s.asked.Query {
-			differences |= urlmatch.LetterCase
-		}
-		if near && differences != 0 {
-			u := s.asked
-			u.SetPath(urlmatch.EscapeNormal(normal))
-			u.Query = query
-			found = append(found, spelling{u, differences, parameters, site})
-		}
-	}
 	for _, text := range s.speller.Texts(s.asked.Normal, make([]string, 0, 2)) {
 		key := s.speller.AppendKey(make([]byte, 0, 256), text)
 		for _, e := range s.nearRulesOf(key) {
-			if e.Pattern.Site.Matches(&s.asked, s.request.Port) {
-				add(e.Pattern.Example("").Normal, s.asked.Query, e.Pattern.ParameterCount(), e.Pattern.Site)
+			if sp, ok := s.respell(e.Pattern.Example("").Normal, s.asked.Query); ok && e.Pattern.MatchesURL(&sp.url, s.request.Port) {
+				sp.parameters, sp.site = e.Pattern.ParameterCount(), e.Pattern.Site
+				found = append(found, sp)
 			}
 		}
 		for _, r := range s.rows.near(key, &s.asked, s.request.Port, nil) {
-			if r.route.forgives() && r.anchor == "" {
-				add(r.path, s.respellQuery(r.query), r.parameterCount(), r.site)
+			if sp, ok := s.respell(r.path, s.respellQuery(r.query)); ok && r.route.forgives() && r.anchor == "" {
+				sp.parameters, sp.site = r.parameterCount(), r.site
+				found = append(found, sp)
 			}
 		}
 	}
-	// A rule whose query does not fit must not lend its rank to another rule on its path.
-	found = slices.DeleteFunc(found, func(sp spelling) bool { return sp.parameters > 0 && !s.answersWithQuery(&sp) })
 	slices.SortStableFunc(found, compareSpellings)
 	return found
 }
 
-func (s *search) answersWithQuery(sp *spelling) bool {
-	quiet := s.next(s.asked)
-	d := quiet.resolve(&sp.url, forgivingRules)
-	return d.Action != NoMatch && d.parameterCount() >= sp.parameters
+// respell gives the asked URL another normal path and query, if they are near to its own and yet differ.
+func (s *search) respell(normal, query string) (spelling, bool) {
+	differences, near := s.speller.Compare(s.asked.Normal, normal)
+	if query != s.asked.Query {
+		differences |= urlmatch.LetterCase
+	}
+	sp := spelling{url: s.asked, differences: differences}
+	sp.url.SetPath(urlmatch.EscapeNormal(normal))
+	sp.url.Query = query
+	return sp, near && differences != 0
 }
 
 func (s *Step) parameterCount() int {

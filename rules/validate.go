@@ -45,6 +45,8 @@ func (c *compiler) checkAction(rule *Rule) bool {
 		{"index", rule.Index != nil, fetching},
 		{"was", rule.Was != nil, fetching},
 		{"links", rule.Links != nil, fetching},
+		{"replace", rule.Replace != nil, fetching},
+		{"compress", rule.Compress, fetching},
 		{"listing", rule.Listing, []Action{Files}},
 		{"fallback", rule.Fallback != "", []Action{Files}},
 		{"scripts", rule.Scripts != nil, []Action{Files, CGI}},

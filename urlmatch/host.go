@@ -19,14 +19,14 @@ const maxHostLength = 2048
 var hostProfile = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
 
 var (
-	plainHostBytes = setOf("abcdefghijklmnopqrstuvwxyz0123456789.-_")
+	plainHostBytes = setOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_")
 	neverInHost    = unsendable.with(`#%/:<>?@[\]^|`)
 )
 
 // NormalHost returns a server's name in lower case and punycode, without a trailing dot. An IPv6 address keeps its brackets.
 func NormalHost(host string) (string, error) {
 	if plainHostBytes.holdsAll(host) {
-		return strings.TrimRight(host, "."), nil
+		return strings.ToLower(strings.TrimRight(host, ".")), nil
 	}
 	if literal, ok := strings.CutPrefix(host, "["); ok {
 		address, err := netip.ParseAddr(strings.TrimSuffix(literal, "]"))
