@@ -160,6 +160,7 @@ func TestProxyTargets(t *testing.T) {
 		from = "/nginx/*", proxy = "http://b/y/"
 		from = "/git.cgi/*", proxy = "http://b/cgi-bin/git.cgi/*"
 		from = "/u/{name}", proxy = "http://b/users/{name}/home?v=2"
+		from = "/*", regex = '^/api(/.*)', proxy = "http://b:81{1}"
 		from = "/*", regex = '^/re/', proxy = "http://b"`).reports().want(`
 		/as-is? => proxy /as-is?
 		//%61s-is/./a//b => proxy //%61s-is/a//b
@@ -171,6 +172,7 @@ func TestProxyTargets(t *testing.T) {
 		/git.cgi?p=a => proxy /cgi-bin/git.cgi?p=a
 		/u/ann?k => proxy /users/ann/home?v=2&k
 		/u/..%2Fadmin => 400
+		/api/v1 => proxy /v1
 		/re/a%2Fb => proxy /re/a%2Fb
 		/re/..%2Fadmin => 400`)
 }

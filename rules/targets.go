@@ -126,6 +126,9 @@ func (c *compiler) compileBackends(r *route, patterns []*urlmatch.Pattern, scope
 	r.target = c.compilePathTemplate("proxy", path, scope)
 }
 
+// backendParts divides a backend's URL where its path starts: at a slash, at {path}, or at any capture after a port.
+var backendParts = regexp.MustCompile(`(?s)^([^/?#{]*:\d+)(\{.*)$|^(.*?)([/?#].*|\{path\}.*|)$`)
+
 var errCredentials = errors.New("proxy has a user name or password in its URL")
 
 // parseUpstream divides a backend's URL into its address and its path.
@@ -144,8 +147,8 @@ func parseUpstream(text string, source Source) (backend Upstream, path string, e
 		rest, path, _ = strings.Cut(rest, ":")
 		backend.Address, backend.Host = source.Path(rest), "localhost"
 	} else {
-		end := strings.IndexAny(strings.Replace(rest, "{path}", "/", 1)+"/", "/?#")
-		rest, path = rest[:end], rest[end:]
+		parts := backendParts.FindStringSubmatch(rest)
+		rest, path = parts[1]+parts[3], parts[2]+parts[4]
 	}
 	switch {
 	case rest == "":

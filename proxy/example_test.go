@@ -1,0 +1,35 @@
+package proxy_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+
+	"waypost/proxy"
+	"waypost/rules"
+)
+
+func Example() {
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		fmt.Fprintf(w, `<a href="/login">%s</a>`, r.RequestURI)
+	}))
+	defer backend.Close()
+
+	table, problems := rules.Compile(rules.Config{Rules: []rules.Rule{
+		{From: rules.List{"/stats/*"}, Proxy: rules.List{backend.URL + "/*"}},
+	}})
+	routes, more := proxy.Prepare(table, proxy.Settings{})
+	if problems = append(problems, more...); problems.Failed() {
+		fmt.Print(problems.String())
+		return
+	}
+	handler := proxy.NewHandler(proxy.Options{})
+	handler.Use(routes)
+	defer handler.Close()
+
+	response := httptest.NewRecorder()
+	handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/stats/today", nil))
+	fmt.Println(response.Body)
+	// Output: <a href="/stats/login">/today</a>
+}
