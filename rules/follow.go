@@ -32,7 +32,7 @@ func (s *search) follow(d *Decision) (search, bool) {
 	if _, listened := s.PortOf(&next); !listened && (next.Port != s.asked.Port || next.Scheme != s.asked.Scheme) {
 		return search{}, false
 	}
-	if next.Anchor == "" {
+	if !strings.Contains(d.Location, "#") {
 		next.Anchor = s.asked.Anchor
 	}
 	ahead := s.next(next)
@@ -70,7 +70,7 @@ func (s *search) flatten(d *Decision) {
 		if previous := urlmatch.SplitTarget(d.Location); target.Origin == "" {
 			target.Origin = previous.Origin
 		}
-		if target.Anchor == "" && ahead.asked.Anchor != s.asked.Anchor {
+		if !target.HasAnchor && ahead.asked.Anchor != s.asked.Anchor {
 			target.Anchor = ahead.asked.Anchor
 		}
 		if end, ok := s.asked.Resolve(target.String()); ok && end.SameResource(&s.asked) {

@@ -14,6 +14,8 @@ const maxFindings = 100
 // linter tries an example of every rule and row.
 type linter struct {
 	walker
+	// ifMissing walks as if every page were missing.
+	ifMissing      walker
 	hasCertificate func(host string) bool
 	hasRewrites    bool
 	problems       Problems
@@ -30,6 +32,13 @@ func (t *Table) Lint(decide func(*Request) Decision, hasCertificate func(host st
 		if errors.Is(d.Err, ErrTooManyRewrites) && l.isNew("loops", d.Rewrites[0].Position()) {
 			l.problems.Errorf(d.Rewrites[0].Position(), "the last rewrite is at "+d.Position().String(),
 				"%s is rewritten more than %d times", &s.asked, MaxRewrites)
+		}
+		return d
+	}}
+	l.ifMissing = walker{Table: t, walkOf: map[string]int{}, decide: func(s *search) Decision {
+		d := s.resolve(&s.asked, liveRules)
+		if s.sawDeferred {
+			return s.resolve(&s.asked, deferredRules)
 		}
 		return d
 	}}
@@ -67,6 +76,12 @@ func (l *linter) follow(request *Request) {
 			l.problems.Errorf(at, loopHint, "redirects make a loop: %s", describeHops(hops[start:]))
 		}
 		return
+	}
+	if l.hasDeferred {
+		if hops, start := l.ifMissing.walk(request); start >= 0 && l.isNew("loops", loopPlace(hops[start:])) {
+			l.problems.Warnf(loopPlace(hops[start:]), loopHint, "redirects make a loop unless one of their pages exists, so they do not fire: %s",
+				describeHops(hops[start:]))
+		}
 	}
 	if len(hops) > 0 && hops[0].Reason == ToHTTPS {
 		hops = hops[1:]

@@ -55,6 +55,10 @@ func TestLintFindsLoops(t *testing.T) {
 		from = "/shop/", redirect = "/shop"`).reports("t:1: redirects make a loop")
 }
 
+func TestLintFindsLoopsThatWaitForA404(t *testing.T) {
+	compile(t, "map only_if_missing = true", "/a,/b\n/b,/a").reports("1.csv:1: warning: redirects make a loop unless", "(1.csv:2)").want("/a => 404")
+}
+
 func TestLintFindsChains(t *testing.T) {
 	compile(t, "from = \"/a\", redirect = \"/b\"\nmap", "/b,/c").reports("t:1: warning: redirects make a chain: /a (t:1) -> /b (1.csv:1) -> /c")
 	compile(t, "map flatten = false", "/a,/b\n/b,/c").reports("1.csv:1: warning: redirects make a chain")

@@ -48,7 +48,12 @@ func (r *route) forgives() bool {
 }
 
 // Label returns the rule's name, or else where it was written.
-func (r *Rule) Label() string { return cmp.Or(r.Name, r.Source.Position.String()) }
+func (r *Rule) Label() string {
+	if r.label != "" {
+		return r.label
+	}
+	return cmp.Or(r.Name, r.Source.Position.String())
+}
 
 // Action returns what the rule does. The rule that stands for a map redirects.
 func (r *Rule) Action() Action {

@@ -57,6 +57,9 @@ type Rule struct {
 	OldLinkOptions
 	DiskOptions
 	LinkOptions
+
+	// label saves making the Label for each request.
+	label string
 }
 
 // OldLinkOptions are the settings that rules and maps share.

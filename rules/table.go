@@ -57,9 +57,10 @@ type compiler struct {
 // Compile builds a table, and reads the files of its maps. The table is of no use if the problems have Failed.
 func Compile(config Config) (*Table, Problems) {
 	c := &compiler{Table: &Table{config: config, routeOf: map[*Rule]*route{}, nearRules: map[string][]*entry{}, hosts: map[string]bool{}}}
+	c.config.Rules = slices.Clone(config.Rules)
 	c.compileSpeller()
 	for i := range config.Rules {
-		c.compileRule(&config.Rules[i])
+		c.compileRule(&c.config.Rules[i])
 	}
 	c.rows.speller = &c.speller
 	for i := range config.Maps {
@@ -170,7 +171,10 @@ func (c *compiler) nameHost(site urlmatch.Site, wantsCertificate bool) {
 	}
 }
 
-func (c *compiler) addRoute(r *route) { c.routes, c.routeOf[r.rule] = append(c.routes, r), r }
+func (c *compiler) addRoute(r *route) {
+	r.rule.label = r.rule.Label()
+	c.routes, c.routeOf[r.rule] = append(c.routes, r), r
+}
 
 func (c *compiler) addEntry(pattern *urlmatch.Pattern, r *route) {
 	e := &entry{Pattern: pattern, Conditional: pattern.Regex != nil || r.conditional(), Yields: r.move != nil, Value: r}

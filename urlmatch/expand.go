@@ -16,8 +16,10 @@ var (
 	pathToQuery  = setOf("&+;=#")
 	queryToValue = setOf("&;=#")
 	queryToPath  = setOf(`/?#\`)
-	plusToSpace  = strings.NewReplacer("+", "%20")
-	keepSlashes  = strings.NewReplacer("%2F", "/", "%2f", "/")
+	// notInAuthority lets a part of the Host header keep its port.
+	notInAuthority = setWhere(func(c byte) bool { return reserved[c] && c != ':' && c != '[' && c != ']' })
+	plusToSpace    = strings.NewReplacer("+", "%20")
+	keepSlashes    = strings.NewReplacer("%2F", "/", "%2f", "/")
 )
 
 // Values is what a template is filled from.
@@ -33,6 +35,8 @@ type Values struct {
 type Target struct {
 	// Origin is "scheme://host", "scheme:" or, for a path, empty.
 	Origin, Path, Query, Anchor string
+	// HasAnchor keeps a "#" that nothing follows, which stops a browser from carrying its own anchor along.
+	HasAnchor bool
 }
 
 // String returns the target as a Location header has it. A path never looks like another host.
@@ -47,7 +51,7 @@ func (t Target) String() string {
 	if t.Query != "" {
 		text += "?" + t.Query
 	}
-	if t.Anchor != "" {
+	if t.Anchor != "" || t.HasAnchor {
 		text += "#" + t.Anchor
 	}
 	return text
@@ -55,7 +59,7 @@ func (t Target) String() string {
 
 // SplitTarget takes a literal path or absolute URL apart.
 func SplitTarget(text string) (t Target) {
-	text, t.Anchor, _ = strings.Cut(text, "#")
+	text, t.Anchor, t.HasAnchor = strings.Cut(text, "#")
 	t.Path, t.Query, _ = strings.Cut(text, "?")
 	if scheme, rest, absolute := cutScheme(t.Path); absolute {
 		length := len(scheme) + 1
@@ -93,6 +97,7 @@ func (t *Template) Expand(v *Values) (Target, error) {
 		}
 	}
 	target := Target{Path: text[inPath], Query: strings.TrimPrefix(text[inQuery], "&"), Anchor: text[inAnchor]}
+	target.HasAnchor = len(t.parts) > 0 && t.parts[len(t.parts)-1].place == inAnchor
 	switch {
 	case t.opaque:
 		target.Origin = text[inScheme] + ":"
@@ -213,6 +218,8 @@ func (p *part) expand(v *Values, before string) string {
 	value, from := v.lookup(p.name)
 	value = p.filter(value, from)
 	switch {
+	case from == FromText && p.place == inHost:
+		return escape(value, notInAuthority)
 	case from == FromText:
 		value = escape(value, reserved)
 	case p.place == inHost:

@@ -126,6 +126,7 @@ func TestExpandEscapesForThePlace(t *testing.T) {
 		{"/*", "/login?next={path}%3F{query}", "/p?a=1&b=2", "/login?next=/p%3Fa%3D1%26b%3D2"},
 		{"/m/{who}", "mailto:{who}@example.org", "/m/ann", "mailto:ann@example.org"},
 		{"/a", "https://bücher.example/ü 50%#é", "/a", "https://xn--bcher-kva.example/%C3%BC%2050%25#%C3%A9"},
+		{"/a", "/onto#", "/a", "/onto#"},
 		{"/a", `/web/\*/\{x}`, "/a", "/web/*/{x}"},
 	} {
 		template, err := ParseTemplate(c.target)

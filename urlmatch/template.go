@@ -168,6 +168,7 @@ func (t *Template) addLiteral(text string, at place) place {
 			t.parts = append(t.parts, part{place: inQuery})
 		case text != "":
 			at, text = inAnchor, text[1:]
+			t.parts = append(t.parts, part{place: inAnchor})
 		}
 	}
 	return at

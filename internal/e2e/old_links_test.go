@@ -79,8 +79,9 @@ func TestAnchorsArePickedInTheBrowser(t *testing.T) {
 	if text := strings.TrimSpace(tab.Text()); text != "/" {
 		t.Errorf("the backend was asked for %q, not for the live page", text)
 	}
-	_ = emulation.SetScriptExecutionDisabled
-	_ = chromedp.Void{}
+	if _, err := chromedp.Call(tab.Context, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}); err != nil {
+		t.Fatal(err)
+	}
 	arrives("/team.html#sales", "/team")
 }
 

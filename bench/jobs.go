@@ -1,0 +1,187 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+)
+
+type protocol int
+
+const (
+	plain protocol = iota
+	overTLS
+	overHTTP2
+	overHTTP3
+)
+
+// job is one race. Its exported fields are for the peers' templates.
+type job struct {
+	Name string
+	// Block names the block of a peer's template that does the job. A peer that has none sits the job out.
+	Block string
+	// Size is how many rules, rows or hosts there are.
+	Size int
+	// Logs turns access logs on.
+	Logs bool
+	// Cores is how many cores the server gets, if more than one. It then shares them with the load.
+	Cores int
+
+	title    string
+	headline bool
+	protocol protocol
+	// connections is 64 unless set.
+	connections int
+	// reconnect makes a new connection for each request.
+	reconnect bool
+	// peers limits the race to these, where the others would take minutes.
+	peers []string
+	// setUp writes the job's files, and may start a program, which it returns.
+	setUp func(dir string, j *job) (*process, error)
+	// exchange gives the nth request and what its answer must be.
+	exchange func(n int) exchange
+	// wholeCore counts all that the server's core does, because programs that nobody waits for are in no process's account.
+	wholeCore bool
+	// startUp also reports the time to be ready and the memory, and latency the 99th percentile at half load.
+	startUp, latency bool
+	// offline, if set, is the whole job.
+	offline func(dir string) ([][]string, error)
+}
+
+// Secure reports whether the job needs TLS.
+func (j *job) Secure() bool { return j.protocol != plain }
+
+// HTTP3 reports whether the job needs QUIC.
+func (j *job) HTTP3() bool { return j.protocol == overHTTP3 }
+
+// exchange is a request and its right answer.
+type exchange struct {
+	host, target string
+	headers      []string
+	upload       int
+	status       int
+	// location is the end of the Location, length that of the body, and holds a text that is in it count times.
+	location string
+	length   int
+	holds    string
+	count    int
+}
+
+func always(e exchange) func(int) exchange { return func(int) exchange { return e } }
+
+var smallPage = exchange{target: "/app/small", status: 200, length: len(smallBody)}
+
+var jobs = []job{
+	{Name: "proxy", Block: "proxy", title: "Proxy 1 KB, HTTP/1.1", headline: true, exchange: always(smallPage)},
+	{Name: "tls", Block: "proxy", title: "Proxy 1 KB over TLS", headline: true, protocol: overTLS, exchange: always(smallPage)},
+	{Name: "http2", Block: "proxy", title: "Proxy 1 KB over HTTP/2", headline: true, protocol: overHTTP2, exchange: always(smallPage)},
+	{Name: "regex", Block: "regex", title: "2,000 regex rules", headline: true, Size: 2000, exchange: regexExchange(2000)},
+	{Name: "links", Block: "links", title: "Links in a 65 KB page", headline: true, setUp: loadRealPage, exchange: realPageExchange("/app/page")},
+	{
+		Name: "index", Block: "files", title: "A 1 KB index document", headline: true, setUp: writeSite,
+		exchange: always(exchange{target: "/docs/", status: 200, length: len(smallBody)}),
+	},
+	{
+		Name: "cgi", Block: "cgi", title: "A trivial CGI program, in C", headline: true, setUp: buildProgram, wholeCore: true,
+		exchange: always(exchange{target: "/cgi-bin/hello", status: 200, holds: "hello", count: 1}),
+	},
+	{
+		Name: "map", Block: "map", title: "A map of 1,000,000 rows", headline: true, Size: 1_000_000, startUp: true,
+		setUp: writeMaps, exchange: rowExchange(1_000_000, false),
+	},
+
+	{
+		Name: "map10", Block: "map", title: "A map of 10,000,000 rows", Size: 10_000_000, startUp: true, peers: []string{"Waypost"},
+		setUp: writeMaps, exchange: rowExchange(10_000_000, false),
+	},
+	{
+		Name: "misses", Block: "map", title: "Misses on a map of 100,000 rows", Size: 100_000,
+		setUp: writeMaps, exchange: rowExchange(100_000, true),
+	},
+	{Name: "regex10", Block: "regex", title: "20,000 regex rules", Size: 20_000, startUp: true, exchange: regexExchange(20_000)},
+	{
+		Name: "hosts", Block: "hosts", title: "10,000 hosts", Size: 10_000, startUp: true,
+		exchange: func(n int) exchange {
+			n = spread(n, 10_000)
+			return exchange{host: fmt.Sprintf("site%d.example", n), target: "/a", status: 301, location: fmt.Sprintf("/site%d/a", n)}
+		},
+	},
+	{Name: "logs", Block: "proxy", title: "Proxy 1 KB with access logs", Logs: true, exchange: always(smallPage)},
+	{Name: "latency", Block: "proxy", title: "Proxy 1 KB, with the latency at half load", latency: true, exchange: always(smallPage)},
+	{Name: "crowd", Block: "proxy", title: "Proxy 1 KB, 5,000 connections", connections: 5000, startUp: true, exchange: always(smallPage)},
+	{Name: "cores", Block: "proxy", title: "Proxy 1 KB on two cores, shared with the load", Cores: 2, exchange: always(smallPage)},
+	{
+		Name: "large", Block: "proxy", title: "Proxy 1 MB", connections: 16,
+		exchange: always(exchange{target: fmt.Sprint("/app/zeros/", 1<<20), status: 200, length: 1 << 20}),
+	},
+	{
+		Name: "huge", Block: "proxy", title: "Proxy 1 GB", connections: 1,
+		exchange: always(exchange{target: fmt.Sprint("/app/zeros/", 1<<30), status: 200, length: 1 << 30}),
+	},
+	{
+		Name: "upload", Block: "proxy", title: "Upload 1 MB", connections: 16,
+		exchange: always(exchange{target: "/app/small", upload: 1 << 20, status: 200, length: len(smallBody)}),
+	},
+	{
+		Name: "download", Block: "files", title: "A 1 MB file", connections: 16, setUp: writeSite,
+		exchange: always(exchange{target: "/large.bin", status: 200, length: 1 << 20}),
+	},
+	{Name: "handshake", Block: "proxy", title: "New TLS connections", protocol: overTLS, reconnect: true, connections: 16, exchange: always(smallPage)},
+	{
+		Name: "http3", Block: "proxy", title: "Proxy 1 KB over HTTP/3", protocol: overHTTP3, peers: []string{"Waypost", "Caddy", "Traefik"},
+		exchange: always(smallPage),
+	},
+	{Name: "gzip", Block: "gzip", title: "Links in a gzipped 65 KB page", setUp: loadRealPage, exchange: realPageExchange("/app/page.gz")},
+	{
+		Name: "fastcgi", Block: "fastcgi", title: "A trivial PHP script on php-fpm", connections: 8, setUp: startPHP,
+		exchange: always(exchange{target: "/hello.php", status: 200, holds: "hello", count: 1}),
+	},
+	{
+		Name: "guard", Block: "guard", title: "Proxy 1 KB behind a network list and a bcrypt password", setUp: writePasswords,
+		exchange: always(exchange{target: "/app/small", headers: []string{authorization}, status: 200, length: len(smallBody)}),
+	},
+	{Name: "tools", title: "The offline tools, at a usual size and at ten times that", offline: timeTools},
+}
+
+// spread maps consecutive numbers to scattered ones below size.
+func spread(n, size int) int { return n * 7_368_787 % size }
+
+// regexShapes pairs each shape of expression with a path that it matches. N is the rule's number, and 123 the capture.
+var regexShapes = [][2]string{
+	{`^/sectionN/(\d+)/.*$`, "/sectionN/123/some-article"},
+	{`^/(?:news|blog|press)/topicN/(\d+)$`, "/blog/topicN/123"},
+	{`^/[a-z][a-z]/productN-(\d+)\.html$`, "/de/productN-123.html"},
+	{`legacyN_(\d+)\.asp`, "/shop/pages/legacyN_123.asp"},
+}
+
+// Regexes returns the job's expressions. Rule i redirects to /new/i/GROUP.
+func (j *job) Regexes() []string {
+	expressions := make([]string, j.Size)
+	for i := range expressions {
+		expressions[i] = strings.Replace(regexShapes[i%len(regexShapes)][0], "N", fmt.Sprint(i), 1)
+	}
+	return expressions
+}
+
+func regexExchange(size int) func(int) exchange {
+	return func(n int) exchange {
+		rule := spread(n, size)
+		target := strings.NewReplacer("N", fmt.Sprint(rule), "123", fmt.Sprint(n)).Replace(regexShapes[rule%len(regexShapes)][1])
+		return exchange{target: target, status: 301, location: fmt.Sprintf("/new/%d/%d", rule, n)}
+	}
+}
+
+// rowOf returns a row of about 95 bytes.
+func rowOf(i int) (from, to string) {
+	return fmt.Sprintf("/archive/%d/%02d/some-old-story-%08d.html", 1995+i%30, 1+i%12, i),
+		fmt.Sprintf("/stories/section-%02d/the-story-s-new-name-%08d/", i%50, i)
+}
+
+func rowExchange(size int, miss bool) func(int) exchange {
+	return func(n int) exchange {
+		from, to := rowOf(spread(n, size))
+		if miss {
+			return exchange{target: strings.Replace(from, "old", "Lost", 1), status: 404}
+		}
+		return exchange{target: from, status: 301, location: to}
+	}
+}
