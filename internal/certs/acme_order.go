@@ -20,7 +20,10 @@ const (
 	attemptTimeout = 10 * time.Minute
 )
 
-var errOrderRate = errors.New("too many new names in the last hour")
+var (
+	errOrderRate = errors.New("too many new names in the last hour")
+	errNotStored = errors.New("storage has no certificate that is in date")
+)
 
 // storageError is a failure that the CA never saw, so trying again soon costs nothing.
 type storageError struct{ error }
@@ -67,7 +70,13 @@ func (a *acmeManager) attempt(managed *managedName) {
 	eager, failedBefore := managed.eager, managed.failure != ""
 	a.work.Go(func() {
 		defer cancel()
-		certificate, err := a.obtain(ctx, managed.name, eager, failedBefore)
+		certificate, err := a.load(ctx, managed.name, failedBefore)
+		absent := errors.Is(err, errNotStored)
+		if absent {
+			if err = a.order(ctx, managed.name, eager); err == nil {
+				certificate, err = a.load(ctx, managed.name, false)
+			}
+		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		switch {
@@ -80,17 +89,18 @@ func (a *acmeManager) attempt(managed *managedName) {
 		default:
 			managed.obtained, managed.failure = true, ""
 			a.held[managed.name] = &certificate.Certificate
-			a.scheduleRenewal(certificate)
+			if a.scheduleRenewal(certificate); absent || failedBefore {
+				a.log.Info().Str("host", managed.name).Time("expires", certificate.Leaf.NotAfter).Msg("got a certificate")
+			}
 		}
 		close(managed.done)
 		managed.cancel, managed.done = nil, nil
 	})
 }
 
-// obtain reads a name's certificate from storage, and first orders it if none there is in date.
-func (a *acmeManager) obtain(ctx context.Context, name string, eager, failedBefore bool) (certmagic.Certificate, error) {
-	magic := a.magicFor(name)
-	certificate, err := magic.CacheManagedCertificate(ctx, name)
+// load reads a name's certificate from storage into the cache.
+func (a *acmeManager) load(ctx context.Context, name string, failedBefore bool) (certmagic.Certificate, error) {
+	certificate, err := a.magicFor(name).CacheManagedCertificate(ctx, name)
 	switch {
 	case err == nil && !certificate.Expired():
 		return certificate, nil
@@ -100,10 +110,7 @@ func (a *acmeManager) obtain(ctx context.Context, name string, eager, failedBefo
 	case !failedBefore || !a.discardDamaged(ctx, name): // At first sight another instance may be half-way through writing.
 		return certificate, storageError{err}
 	}
-	if err := a.order(ctx, name, eager); err != nil {
-		return certificate, err
-	}
-	return magic.CacheManagedCertificate(ctx, name)
+	return certificate, errNotStored
 }
 
 // discardDamaged reports whether a certificate's files can be read, so that the fault is in what they hold, and then

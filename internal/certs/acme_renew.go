@@ -126,7 +126,7 @@ func (a *acmeManager) scheduleRenewal(certificate certmagic.Certificate) {
 	}
 }
 
-// onEvent hears how orders and renewals end.
+// onEvent hears how renewals end.
 func (a *acmeManager) onEvent(ctx context.Context, event string, data map[string]any) error {
 	if event != "cert_obtained" && event != "cert_failed" || ctx.Err() != nil {
 		return nil
@@ -136,12 +136,10 @@ func (a *acmeManager) onEvent(ctx context.Context, event string, data map[string
 	defer a.mu.Unlock()
 	managed := a.names[name]
 	switch err, failed := data["error"].(error); {
-	case managed == nil:
-	case !failed && managed.obtained:
-		a.log.Info().Str("host", name).Msg("renewed a certificate")
+	case managed == nil || !managed.obtained:
 	case !failed:
-		a.log.Info().Str("host", name).Msg("got a certificate")
-	case managed.obtained:
+		a.log.Info().Str("host", name).Msg("renewed a certificate")
+	default:
 		managed.failure = describeFailure(name, err)
 		a.log.Error().Str("host", name).Str("error", managed.failure).Msg("cannot renew a certificate")
 	}

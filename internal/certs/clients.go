@@ -42,14 +42,23 @@ func (m *Manager) loadClientPolicies(cfg *config.Config, sites Sites, problems *
 		}
 		for j, host := range client.NormalHosts() {
 			policies.byHost[host] = policy
-			if host != config.AnyHost && !sites.Names(strings.Replace(host, "*", "any", 1)) && !namesBelow(sites, host) {
-				problems.Errorf(cfg.Source.At(fmt.Sprint(key, ".hosts.", j)),
-					"name it in the from of the rules to protect, or leave out hosts to protect every host",
-					"no rule names %q, so whatever it serves is open under any other name", host)
+			if host != config.AnyHost {
+				checkEnclosed(sites, host, cfg.Source.At(fmt.Sprint(key, ".hosts.", j)), problems)
 			}
 		}
 	}
 	return policies
+}
+
+// checkEnclosed reports a host whose client certificates a client could walk around by sending another Host.
+func checkEnclosed(sites Sites, host string, at rules.Position, problems *rules.Problems) {
+	const hint = "name the host in the from of each rule to protect, or leave out hosts to protect every host"
+	example := strings.Replace(host, "*", "any", 1)
+	if rule := sites.AnyHostRuleOn(example); rule != nil {
+		problems.Errorf(at, hint, "what the rule at %s serves to %q is open under any other name", rule.Source.Position, host)
+	} else if !sites.Names(example) && !namesBelow(sites, host) {
+		problems.Errorf(at, hint, "no rule names %q, so whatever it serves is open under any other name", host)
+	}
 }
 
 // namesBelow reports whether a wildcard takes in a host of some rule.

@@ -21,6 +21,8 @@ type Sites interface {
 	Wildcards() []string
 	// Names reports whether a host may get one at its first handshake.
 	Names(host string) bool
+	// AnyHostRuleOn returns a rule that serves a part of the host's site to any other host as well, or nil.
+	AnyHostRuleOn(host string) *rules.Rule
 }
 
 // Manager holds a process's certificates. They outlive a reload.

@@ -20,6 +20,7 @@ import (
 	"waypost/internal/certs/certtest"
 	"waypost/internal/config"
 	"waypost/internal/testkit"
+	"waypost/rules"
 )
 
 // sample was written by the first release. Never regenerate it: users have storage like it. Its keys protect nothing.
@@ -30,6 +31,8 @@ type hostList []string
 func (h hostList) Hosts() []string        { return h }
 func (h hostList) Wildcards() []string    { return nil }
 func (h hostList) Names(host string) bool { return slices.Contains(h, host) }
+
+func (hostList) AnyHostRuleOn(string) *rules.Rule { return nil }
 
 func TestAStoredFolderOpens(t *testing.T) {
 	t.Parallel()

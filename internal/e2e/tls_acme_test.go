@@ -93,15 +93,20 @@ func TestACMEUsesAnExternalAccount(t *testing.T) {
 
 func TestACMERenewsWithNoFailedHandshake(t *testing.T) {
 	t.Parallel()
-	// The lifetime leaves a loaded machine time to renew. Pebble's advice would be any moment in it, or else 2/3 of it.
+	// Renewal starts with a third of the lifetime left at the latest, which must be enough on a loaded machine.
 	site, ca := siteWithPebble(t, certtest.PebbleOptions{Seconds: 15})
-	site.Configure(acmeConfig(ca) + greetingRules("example.com"))
+	site.Configure(acmeConfigWithAdmin(ca) + greetingRules("example.com", "lost.example.com"))
 	server := site.Serve()
 	first := servedCertificate(t, site, ca.RootPEM, "example.com")
+	servedCertificate(t, site, ca.RootPEM, "lost.example.com")
+	ca.BreakDNS("lost.example.com", true)
 	testkit.Eventually(t, "a renewal", func() bool {
 		return !servedCertificate(t, site, ca.RootPEM, "example.com").Equal(first)
 	})
-	server.WaitLog("renewed a certificate", "example.com")
+	server.WaitLog("renewed a certificate", `"example.com"`)
+	server.WaitLog("cannot renew a certificate", "lost.example.com")
+	wantFailingCertificate(t, site, "lost.example.com")
+	server.Get("http://lost.example.com/").Want(301)
 }
 
 func TestACMEOrdersNothingAgainAfterARestartOrReload(t *testing.T) {
@@ -179,15 +184,14 @@ func TestACMEServesNineNamesWhileTheTenthFails(t *testing.T) {
 		hosts = append(hosts, fmt.Sprintf("site%d.example.com", i))
 	}
 	ca.BreakDNS(hosts[0], true)
-	site.Configure(strings.Replace(acmeConfig(ca), "[tls]", "admin = \"{{admin}}\"\n[tls]", 1) +
-		`challenges = "http-01"` + greetingRules(hosts...))
+	site.Configure(acmeConfigWithAdmin(ca) + `challenges = "http-01"` + greetingRules(hosts...))
 	server := site.Serve()
 	server.WaitLog("cannot get a certificate", hosts[0], `"retry_in":"5s"`)
 	for _, host := range hosts[1:] {
 		httpsClient(t, site, ca.RootPEM).Get("https://"+host+"/").Want(200, host)
 	}
 	server.Get("http://"+hosts[0]+"/").Want(200, hosts[0])
-	testkit.NewClient(t, site.Address("admin")).Get("/metrics").Want(200, `failing{names="site0.example.com",source="acme"} 1`)
+	wantFailingCertificate(t, site, hosts[0])
 	server.Reload()
 	ca.BreakDNS(hosts[0], false)
 	server.WaitLog("got a certificate", hosts[0])

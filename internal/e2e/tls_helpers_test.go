@@ -75,6 +75,15 @@ func siteWithPebble(t *testing.T, options certtest.PebbleOptions) (*testkit.Site
 // acmeConfig starts a configuration whose [tls] table is still open.
 func acmeConfig(ca *certtest.Pebble) string { return tlsListeners + "[tls]\n" + ca.Settings }
 
+func acmeConfigWithAdmin(ca *certtest.Pebble) string {
+	return tlsListeners + "admin = \"{{admin}}\"\n[tls]\n" + ca.Settings
+}
+
+func wantFailingCertificate(t *testing.T, site *testkit.Site, host string) {
+	t.Helper()
+	testkit.NewClient(t, site.Address("admin")).Get("/metrics").Want(200, `failing{names="`+host+`",source="acme"} 1`)
+}
+
 // siteWithCertificate adds a certificate file for the hosts to a configuration, and returns its CA.
 func siteWithCertificate(t *testing.T, config string, hosts ...string) (*testkit.Site, *certtest.Pair) {
 	t.Helper()

@@ -163,12 +163,25 @@ proxy = "`+requestReporter(t)+`"
 	member.Get("https://staff.example.com/").Want(403)
 }
 
-func TestClientCertificatesNeedARuleForTheirHost(t *testing.T) {
+func TestClientCertificatesCannotBeWalkedAroundByAnotherHost(t *testing.T) {
 	t.Parallel()
-	site := testkit.NewSite(t, tlsListeners+"[[tls.client]]\nhosts = \"staff.example.com\"\nca = \"ca.pem\""+greetingRules(""),
-		testkit.Files{"ca.pem": certtest.NewAuthority(t).CertPEM})
-	if result := site.Run("serve"); result.Status != 1 || !strings.Contains(result.Stderr, "open under any other name") {
-		t.Errorf("got %+v", result)
+	site := testkit.NewSite(t, "", testkit.Files{"ca.pem": certtest.NewAuthority(t).CertPEM})
+	for patterns, open := range map[string]bool{
+		"www.example.com/*":                   true,
+		"/*":                                  true,
+		"staff.example.com/a/* /*":            true,
+		"staff.example.com/* /* /robots.txt":  false,
+		"staff.example.com/a/* example.com/*": false,
+	} {
+		config := tlsListeners + "[[tls.client]]\nhosts = \"staff.example.com\"\nca = \"ca.pem\"\n"
+		for pattern := range strings.FieldsSeq(patterns) {
+			config += fmt.Sprintf("[[rule]]\nfrom = %q\nproxy = \"http://{{backend}}\"\n", pattern)
+		}
+		site.Configure(config)
+		result := site.Run("check")
+		if open != (result.Status == 1) || open != strings.Contains(result.Stdout+result.Stderr, "open under any other name") {
+			t.Errorf("rules for %s gave %+v", patterns, result)
+		}
 	}
 }
 

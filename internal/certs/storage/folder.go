@@ -20,6 +20,8 @@ type folder struct {
 	certmagic.FileStorage
 	log  zerolog.Logger
 	held sync.Map // lock name → *os.File
+	// taking keeps a file that has just been made, and is about to be locked, from passing for a stale one.
+	taking sync.Mutex
 }
 
 func (f *folder) String() string { return f.Path }
@@ -29,6 +31,8 @@ func (f *folder) Close() error { return nil }
 func (f *folder) Lock(ctx context.Context, name string) error { return waitForLock(ctx, f, name) }
 
 func (f *folder) TryLock(_ context.Context, name string) (bool, error) {
+	f.taking.Lock()
+	defer f.taking.Unlock()
 	path := filepath.Join(f.Path, "locks", certmagic.StorageKeys.Safe(name)+".lock")
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return false, err
