@@ -101,6 +101,9 @@ func TestCloudflarePublishesAndRemovesTheRecord(t *testing.T) {
 }
 
 func TestAHookIsWaitedForAndItsFailureExplained(t *testing.T) {
+	// Before any parallel test forks, and so holds the program open for writing.
+	hook := filepath.Join(t.TempDir(), "hook")
+	must(t, os.WriteFile(hook, []byte("#!/bin/sh\necho \"no zone for $2\" >&2; exit 3\n"), 0o700))
 	t.Parallel()
 	var queries atomic.Int32
 	resolver := serveZone(t, func() string {
@@ -109,8 +112,6 @@ func TestAHookIsWaitedForAndItsFailureExplained(t *testing.T) {
 		}
 		return dnsChallenge.DNS01KeyAuthorization()
 	})
-	hook := filepath.Join(t.TempDir(), "hook")
-	must(t, os.WriteFile(hook, []byte("#!/bin/sh\necho \"no zone for $2\" >&2; exit 3\n"), 0o700))
 	solver, _ := newDNSSolver(&config.DNS{Hook: hook, Resolvers: []string{resolver}}, zerolog.Nop()).(*hookSolver)
 	const want = "present: exit status 3: no zone for _acme-challenge.www.example.com."
 	if err := solver.Present(t.Context(), dnsChallenge); err == nil || !strings.HasSuffix(err.Error(), want) {
