@@ -158,6 +158,7 @@ func (s *site) translatePlace(m *mount, p *place, all []*place) {
 	}
 	first := slices.IndexFunc(append(slices.Clip(rewrites), nil), func(out *output) bool { return out == nil || out.Rewrite != "" || len(out.Proxy) > 0 })
 	p.early, p.late = slices.Clip(rewrites[:first]), rewrites[first:]
+	p.late = append(p.late, s.indexRedirects(p)...)
 	s.addSlash(m, p, all, &e)
 	p.hasRules = p.hasRules || len(rewrites) > 0
 	if !m.unserved {

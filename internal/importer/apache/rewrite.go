@@ -240,7 +240,7 @@ func (p *pass) finish(rule, from *rewriteRule, a *attempt, d destination, status
 		action.Rewrite, action.KeepQuery, err = a.spell(d, "#", "#")
 	}
 	out := p.output(from.at, a, action)
-	if action.Rewrite != "" {
+	if out.seesIndex = action.Redirect != "" && from.status == 0 && rule.status == 0; action.Rewrite != "" {
 		out.landing, out.lastInServer = landing(d.path), p.mount == nil && rule.last && !rule.passThrough
 	}
 	p.out = append(p.out, out)

@@ -124,12 +124,12 @@ func (v *settings) applyTo(rule *rules.Rule) {
 		return
 	}
 	if v.handler == runsCGI && v.execCGI && rule.Files != "" {
-		rule.CGI, rule.Files = rule.Files, ""
+		rule.CGI, rule.Files, rule.Fallback = rule.Files, "", ""
 	}
 	if rule.Files != "" {
 		rule.Index, rule.Listing, rule.Types, rule.Scripts, rule.ErrorPages = v.index, v.listing, v.mediaTypes(), v.scripts(), orNil(v.pages)
 	}
-	if v.fallback != nil && rule.Fallback == "" {
+	if v.fallback != nil && rule.Fallback == "" && rule.Files != "" {
 		rule.Fallback = *v.fallback
 	}
 	if rule.CGI != "" || len(rule.Scripts) > 0 {

@@ -32,6 +32,8 @@ type output struct {
 	reach func() *importer.Reach
 	// inServer is set for what happens before Apache chooses a folder.
 	inServer bool
+	// seesIndex is set for a redirect that Apache tries on index documents too.
+	seesIndex bool
 	// landing is where a rewrite leads. lastInServer means that the server's own rules do not see the result.
 	landing      *importer.Reach
 	lastInServer bool
