@@ -88,6 +88,8 @@ func resolvedLocation(asked, location string) string {
 	}
 	if base, err := url.Parse(asked); err == nil && strings.HasPrefix(location, "/") {
 		location = base.Scheme + "://" + base.Host + location
+	} else if err == nil && !strings.Contains(location, ":") {
+		location = base.Scheme + "://" + base.Host + base.EscapedPath()[:strings.LastIndexByte(base.EscapedPath(), '/')+1] + location
 	}
 	return percentEscape.ReplaceAllStringFunc(urlmatch.EscapeURL(location), strings.ToUpper)
 }
@@ -173,8 +175,13 @@ func TestImportedHtaccessCorpusGivesApachesAnswers(t *testing.T) {
 	if checked := site.Run("check"); checked.Status != 0 {
 		t.Fatalf("check: %+v", checked)
 	}
-	server := site.Serve()
-	file, err := os.Open(corpus + "/expected.jsonl")
+	wantRecordedAnswers(t, site.Serve(), corpus+"/expected.jsonl")
+}
+
+// wantRecordedAnswers checks that at least 99% of a real server's recorded answers are given.
+func wantRecordedAnswers(t *testing.T, server *testkit.Server, path string) {
+	t.Helper()
+	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -197,10 +204,10 @@ func TestImportedHtaccessCorpusGivesApachesAnswers(t *testing.T) {
 		}
 		const origin = "http://example.org"
 		got := server.Get(origin+want.Target, headers...)
-		if location := got.Header.Get("Location"); got.StatusCode == want.Status && resolvedLocation(origin, location) == resolvedLocation(origin, want.Location) {
+		if location := got.Header.Get("Location"); got.StatusCode == want.Status && resolvedLocation(origin+want.Target, location) == resolvedLocation(origin+want.Target, want.Location) {
 			agreed++
 		} else {
-			t.Logf("%s %v\nApache:  %d %s\nWaypost: %d %s", want.Target, want.Headers, want.Status, want.Location, got.StatusCode, location)
+			t.Logf("%s %v\nrecorded: %d %s\nWaypost: %d %s", want.Target, want.Headers, want.Status, want.Location, got.StatusCode, location)
 		}
 	}
 	t.Logf("%d of %d agree", agreed, total)

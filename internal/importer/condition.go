@@ -82,5 +82,11 @@ func negated(tests []rules.Condition) []rules.Condition {
 }
 
 func contains(tests []rules.Condition, test rules.Condition) bool {
-	return slices.ContainsFunc(tests, func(other rules.Condition) bool { return reflect.DeepEqual(other, test) })
+	for i := range tests {
+		other := &tests[i]
+		if other.Not == test.Not && other.Matches == test.Matches && other.Path == test.Path && other.Query == test.Query && reflect.DeepEqual(*other, test) {
+			return true
+		}
+	}
+	return false
 }

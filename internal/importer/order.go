@@ -149,8 +149,8 @@ func (l *list) near(reach *Reach) []*placed {
 
 func (l *list) rivals(p *placed, reach *Reach) []*placed {
 	return slices.DeleteFunc(l.near(reach), func(earlier *placed) bool {
-		return earlier.OnlyIfMissing != p.OnlyIfMissing && earlier.Mount != "" || slices.ContainsFunc(earlier.Except, p.reach.Within) ||
-			!earlier.reach.Overlaps(reach)
+		return !earlier.reach.Overlaps(reach) || slices.ContainsFunc(earlier.Except, p.reach.Within) ||
+			earlier.OnlyIfMissing != p.OnlyIfMissing && earlier.Mount != ""
 	})
 }
 

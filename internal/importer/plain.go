@@ -49,7 +49,8 @@ func (s spot) before(other spot) bool {
 
 // same reports whether the two differ at most in the names of their captures.
 func (s spot) same(other spot) bool {
-	return s == other || !s.exact() && partName.ReplaceAllString(string(s), "{}") == partName.ReplaceAllString(string(other), "{}")
+	return s == other || strings.Contains(string(s), "{") &&
+		partName.ReplaceAllString(string(s), "{}") == partName.ReplaceAllString(string(other), "{}")
 }
 
 var (

@@ -16,7 +16,9 @@ type Reach struct {
 	blind bool
 	// folder holds every match, as "/a/b/". lowerFolder holds every match once it is in lower case.
 	folder, lowerFolder string
-	match               func() Matcher
+	// stem is what every match starts with, in lower case.
+	stem  string
+	match func() Matcher
 }
 
 // NewReach studies a regex on whole paths. The empty one reaches them all.
@@ -53,6 +55,14 @@ func NewReach(regex string) *Reach {
 			certain = lead
 		}
 		r.folder, r.lowerFolder = widen(r.folder, certain), widen(r.lowerFolder, strings.ToLower(lead))
+	}
+	for i, text := range slices.Concat(r.paths, r.leads) {
+		if text = strings.ToLower(text); i == 0 {
+			r.stem = text
+		}
+		for !strings.HasPrefix(text, r.stem) {
+			r.stem = r.stem[:len(r.stem)-1]
+		}
 	}
 	return r
 }
@@ -121,7 +131,7 @@ func (r *Reach) Matches(path string) bool {
 	if r.finite() {
 		return slices.Contains(r.paths, path)
 	}
-	return strings.HasPrefix(path+"/", r.folder) && r.match()(path) != nil
+	return r.mayMatch(path) && r.match()(path) != nil
 }
 
 func (r *Reach) finite() bool { return len(r.leads) == 0 && !r.blind }
@@ -129,6 +139,8 @@ func (r *Reach) finite() bool { return len(r.leads) == 0 && !r.blind }
 // Overlaps reports whether some path might match both.
 func (r *Reach) Overlaps(other *Reach) bool {
 	switch {
+	case !strings.HasPrefix(r.stem, other.stem) && !strings.HasPrefix(other.stem, r.stem):
+		return false
 	case other.finite():
 		return slices.ContainsFunc(other.paths, r.Matches)
 	case r.finite():
@@ -139,10 +151,12 @@ func (r *Reach) Overlaps(other *Reach) bool {
 
 // starts reports whether one of r's paths or leads can be the start of one of the other's.
 func (r *Reach) starts(other *Reach) bool {
-	return slices.ContainsFunc(slices.Concat(other.paths, other.leads), func(text string) bool {
-		return slices.ContainsFunc(r.paths, func(path string) bool { return strings.EqualFold(path, text) }) ||
-			slices.ContainsFunc(r.leads, func(lead string) bool { return hasPrefix(text, lead, true) })
-	})
+	return slices.ContainsFunc(other.paths, r.mayMatch) || slices.ContainsFunc(other.leads, r.mayMatch)
+}
+
+func (r *Reach) mayMatch(text string) bool {
+	return slices.ContainsFunc(r.paths, func(path string) bool { return strings.EqualFold(path, text) }) ||
+		slices.ContainsFunc(r.leads, func(lead string) bool { return hasPrefix(text, lead, true) })
 }
 
 // Covers reports whether every path that the other matches is sure to match r.

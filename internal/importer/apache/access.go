@@ -187,7 +187,8 @@ func anyOf(tests []rules.Condition) rules.Condition {
 		}
 		return test.Client != nil && !test.Not
 	})
-	return importer.Any(inNetworks(networks), importer.Any(tests...))
+	slices.SortFunc(networks, netip.Prefix.Compare)
+	return importer.Any(inNetworks(slices.Compact(networks)), importer.Any(tests...))
 }
 
 func (j *judge) require(d *directive, args []string) (rules.Condition, error) {

@@ -51,7 +51,10 @@ func (t *translation) readSetting(d *directive) (func(*settings), error) {
 		}), nil
 	case "sethandler":
 		handler, err := handlerOf(d.arg(0))
-		return func(v *settings) { v.handler = handler }, err
+		if err != nil {
+			return nil, err
+		}
+		return func(v *settings) { v.handler = handler }, nil
 	case "forcetype":
 		return func(v *settings) { editHeader(&v.success, "set", "Content-Type", d.arg(0)) }, nil
 	case "addcharset":
@@ -100,7 +103,7 @@ func handlerOf(name string) (string, error) {
 	case fastCGIAddress(strings.TrimPrefix(name, "proxy:")) != "":
 		return fastCGIAddress(strings.TrimPrefix(name, "proxy:")), nil
 	case lower != "default-handler" && otherHandler.MatchString(lower):
-		return runsNothing, fmt.Errorf("the handler %s has no counterpart", name)
+		return "", fmt.Errorf("the handler %s has no counterpart", name)
 	}
 	return runsNothing, nil
 }

@@ -44,6 +44,7 @@ func (s *site) serve(m *mount) {
 		s.outputs = append(s.outputs, out)
 		return
 	}
+	m.restricted = slices.ContainsFunc(regions, func(r region) bool { return r.fromAccessFile && r.access.restricts() })
 	places := s.places(m, slices.Clone(regions))
 	for _, p := range places {
 		s.translatePlace(m, p, places)

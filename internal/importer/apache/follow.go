@@ -21,9 +21,10 @@ func (p *pass) follow(i int, from *rewriteRule, a *attempt, d destination, statu
 	} else if status == 0 && !p.needsFollowing(i, d) {
 		return false, nil
 	}
+	plain, awkward := seen.sample(""), seen.sample("/.-")
 	for j := i + 1 + p.rules[i].skip; j < len(p.rules); j++ {
 		later := p.rules[j]
-		found, certain := matchText(later, seen)
+		found, certain := matchText(later, seen, plain, awkward)
 		if !certain {
 			j = p.chainEnd(j) - 1
 			continue
@@ -66,16 +67,15 @@ func (p *pass) needsFollowing(i int, d destination) bool {
 }
 
 // matchText matches a rule's pattern against a text with captures in it, if the outcome does not seem to hang on them.
-func matchText(rule *rewriteRule, subject text) (groups []text, certain bool) {
-	match := importer.Compile(rule.regex)
-	found, awkward := match(subject.sample("")), match(subject.sample("/.-"))
-	if rule.negated {
-		return nil, found == nil && awkward == nil
+func matchText(rule *rewriteRule, subject text, plain, awkward string) (groups []text, certain bool) {
+	found := rule.match()(plain)
+	if (found == nil) != rule.negated || (rule.match()(awkward) == nil) != rule.negated {
+		return nil, false
 	}
 	for _, part := range found {
 		groups = append(groups, subject.fromSample(part))
 	}
-	return groups, found != nil && awkward != nil
+	return groups, true
 }
 
 // resumed returns the attempt as a later rule finds it.

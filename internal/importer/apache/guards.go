@@ -112,8 +112,11 @@ func (s *site) guard(m *mount, regions []region) {
 			applies = importer.Constant(true)
 		}
 		for _, later := range all[i+1:] {
-			if !later.replaces(p) || later.refusesAll() || reflect.DeepEqual([]any{p.anonymous, p.withPassword, p.auth}, []any{later.anonymous, later.withPassword, later.auth}) && !later.holds(p.region) {
+			if !later.replaces(p) || later.refusesAll() || p.sameAs(later) && !later.holds(p.region) {
 				continue
+			}
+			if p.name != "" && p.refusesAll() && later.rank == byLocation {
+				continue // a Location reopens names such as ".htpasswd" only by accident
 			}
 			where, err := e.where(later.region)
 			if !within(p.prefix, later.prefix) {
@@ -124,16 +127,33 @@ func (s *site) guard(m *mount, regions []region) {
 			}
 		}
 		if p.mount != nil {
-			applies = importer.All(applies, s.reaches(m, p.region))
+			applies = importer.All(applies, s.reaches(m, p, importer.Always(applies)))
 		}
 		s.writeGuards(p, applies)
 	}
 }
 
+func (p policy) sameAs(other policy) bool {
+	return reflect.DeepEqual(p.anonymous, other.anonymous) && reflect.DeepEqual(p.withPassword, other.withPassword) && p.auth.users == other.auth.users
+}
+
+// absorb drops an alias's guard that says the same as the document root's for the whole site, and reports whether it has.
+func (s *site) absorb(p policy, alias *mount) bool {
+	i := slices.IndexFunc(s.Guards, func(g importer.Guard) bool {
+		return g.Source.Position == p.at && g.When == nil && g.From[0] == importer.Escape(alias.url+"/*") && slices.Equal(g.Sites, s.sites) &&
+			g.Allow != nil && len(g.Allow) == 0
+	})
+	if i < 0 || p.name == "" || p.prefix != "" || len(p.regexes) != 1 || !p.refusesAll() {
+		return false
+	}
+	s.Guards = slices.Delete(s.Guards, i, i+1)
+	return true
+}
+
 func (r region) holds(other region) bool { return r.whole() && within(other.prefix, r.prefix) }
 
 // reaches returns the test that a URL of the region is the mount's, and not another's that Apache tries first.
-func (s *site) reaches(m *mount, r region) rules.Condition {
+func (s *site) reaches(m *mount, p policy, unconditional bool) rules.Condition {
 	test := importer.Constant(true)
 	if m.regex != "" {
 		test = pathTest(m.regex)
@@ -147,7 +167,8 @@ func (s *site) reaches(m *mount, r region) rules.Condition {
 	}
 	for _, other := range others {
 		written := slices.ContainsFunc(s.outputs, func(out *output) bool { return out.Source.Position == other.at })
-		if written && importer.NewReach(other.paths()).Overlaps(importer.NewReach(importer.Prefix(r.prefix))) {
+		if written && importer.NewReach(other.paths()).Overlaps(importer.NewReach(importer.Prefix(p.prefix))) &&
+			!(unconditional && m.regex == "" && s.absorb(p, other)) {
 			test = importer.All(test, importer.Not(pathTest(other.paths())))
 		}
 	}
@@ -172,7 +193,7 @@ func (s *site) writeGuards(p policy, applies rules.Condition) {
 		s.Guards = append(s.Guards, importer.Guard{Guard: guard, Sites: s.sites})
 	}
 	var plain rules.Guard
-	rest := importer.Constant(true)
+	var rest []rules.Condition
 	for _, test := range importer.When(p.withPassword) {
 		switch {
 		case test.Client != nil && test.Not:
@@ -180,10 +201,10 @@ func (s *site) writeGuards(p policy, applies rules.Condition) {
 		case test.Client != nil && plain.Allow == nil:
 			plain.Allow = test.Client
 		default:
-			rest = importer.All(rest, test)
+			rest = append(rest, test)
 		}
 	}
-	write(rules.Guard{Allow: rules.Networks{}}, importer.Not(rest))
+	write(rules.Guard{Allow: rules.Networks{}}, importer.Not(importer.All(rest...)))
 	if !reflect.DeepEqual(p.anonymous, p.withPassword) && importer.Never(p.anonymous) {
 		plain.Users, plain.Realm = p.auth.users, p.auth.realm
 	} else if !reflect.DeepEqual(p.anonymous, p.withPassword) {

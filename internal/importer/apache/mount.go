@@ -31,6 +31,8 @@ type mount struct {
 	// links maps the URL of each symbolic link to where it leads.
 	links  map[string]string
 	hasPHP bool
+	// restricted is set where an .htaccess file has access control.
+	restricted bool
 }
 
 // top returns the folder that would hold the mount's, if it held the whole path.
@@ -68,7 +70,7 @@ func (t *translation) readAlias(h *host, s *scope, d *directive) error {
 		switch prefix := prefixWithRest.FindStringSubmatch(regex); {
 		case err != nil:
 			return err
-		case strings.Contains(folder, "$") || takesRest && prefix == nil:
+		case strings.Contains(folder, "$") || takesRest && prefix == nil || !takesRest && isFolder(t.file(folder)):
 			return errors.New("only a prefix and its rest, or one fixed file, can be served")
 		case takesRest:
 			m.url, m.disk = strings.ReplaceAll(prefix[1], `\`, ""), folder

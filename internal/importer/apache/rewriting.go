@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"waypost/internal/importer"
 )
@@ -37,6 +38,7 @@ type rewriteRule struct {
 	*directive
 	conds   []*rewriteCond
 	regex   string
+	match   func() importer.Matcher
 	negated bool
 	// target is nil for "-".
 	target text
@@ -157,6 +159,7 @@ func (r *rewriteRule) parse(args []string) error {
 	regex, regexErr := regexOf(pattern)
 	regex, blind := importer.CutBlind(regex)
 	r.regex, r.negated = importer.WithCase(regex, blind || r.blind), negated
+	r.match = sync.OnceValue(func() importer.Matcher { return importer.Compile(r.regex) })
 	if r.target == nil && (r.redirects() || r.proxy) {
 		return errors.New("it has nowhere to send the request")
 	}

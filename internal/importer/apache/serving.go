@@ -21,7 +21,7 @@ func (s *site) serving(m *mount, p, parent *place) []*output {
 	if m.cgi {
 		action.CGI, action.Files = action.Files, ""
 	}
-	if slices.ContainsFunc(s.scopes, func(in *scope) bool { return in.fromAccessFile && in.access.restricts() }) {
+	if m.restricted {
 		action.Htaccess = new(false) // the guards say it now
 	}
 	at := m.at

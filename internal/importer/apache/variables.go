@@ -1,6 +1,7 @@
 package apache
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -55,18 +56,30 @@ func (e environment) set(name string, c choice) {
 // fold returns the test that holds where the variable's value passes.
 func fold(choices []choice, passes func(choice) (rules.Condition, error)) (rules.Condition, error) {
 	result, err := passes(choice{unset: true})
-	for _, c := range slices.Backward(choices) {
-		if err != nil || c.err != nil {
-			return result, errors.Join(err, c.err)
+	var enough []rules.Condition // a run of choices that all pass, or all fail
+	passing := false
+	flush := func() {
+		if slices.Reverse(enough); passing {
+			result = importer.Any(append(enough, result)...)
+		} else {
+			result = importer.All(importer.Not(importer.Any(enough...)), result)
 		}
-		var test rules.Condition
-		switch test, err = passes(c); {
-		case importer.Always(test):
-			result = importer.Any(c.when, result)
-		default:
-			result = importer.Any(importer.All(c.when, test), importer.All(importer.Not(c.when), result))
+		enough = nil
+	}
+	for _, c := range slices.Backward(choices) {
+		test, testErr := passes(c)
+		if err = cmp.Or(err, c.err, testErr); err != nil {
+			return result, err
+		}
+		if importer.Always(test) != passing {
+			flush()
+		}
+		if enough, passing = append(enough, c.when), importer.Always(test); !passing && !importer.Never(test) {
+			flush()
+			result = importer.Any(importer.All(c.when, test), result)
 		}
 	}
+	flush()
 	return result, err
 }
 
