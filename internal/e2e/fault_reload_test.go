@@ -89,7 +89,7 @@ func TestFaultReloadOfALargeMapLosesNoRequest(t *testing.T) {
 	stop := steadyTraffic(t, server)
 	defer stop()
 	var took time.Duration
-	for _, folder := range []string{"second", "third", "fourth"} {
+	for _, folder := range testkit.FaultSize([]string{"second"}, []string{"second", "third", "fourth"}) {
 		server.Write("map.csv", mapTo(folder))
 		start := time.Now()
 		server.Reload()
@@ -100,7 +100,7 @@ func TestFaultReloadOfALargeMapLosesNoRequest(t *testing.T) {
 	testkit.Eventually(t, "the old maps to be given back", func() bool {
 		return liveHeapMB(t, server) < heapBefore*1.2+1.5 && (testkit.Race() || residentMB(t, server) < before+45)
 	})
-	t.Logf("3 reloads of %d rows, the slowest in %v, under %s; resident: %.0f MB before, %.0f MB after",
+	t.Logf("reloads of %d rows, the slowest in %v, under %s; resident: %.0f MB before, %.0f MB after",
 		rows, took.Round(time.Millisecond), stop(), before, residentMB(t, server))
 }
 

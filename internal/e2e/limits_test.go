@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/quic-go/quic-go/http3"
 
 	"waypost/internal/testkit"
 )
@@ -51,7 +54,7 @@ func TestSilentClientsAreCutOff(t *testing.T) {
 
 func TestStalledBodiesAreCutOff(t *testing.T) {
 	t.Parallel()
-	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0"} {
+	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0", "HTTP/3.0"} {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
 			server, client := serveForStalls(t, protocol, "1s")
@@ -125,11 +128,36 @@ func TestAClientThatWaitsIsNotStalled(t *testing.T) {
 }
 
 func serveForStalls(t *testing.T, protocol, timeout string) (*testkit.Server, *testkit.Client) {
-	server := testkit.Serve(t, newWorkload(t).rule+"[[rule]]\nfrom = \"/large.bin\"\nfiles = \"large.bin\"\n[limits]\nstall_timeout = \""+timeout+"\"\n",
-		testkit.Files{"large.bin": ""})
+	server := testkit.Serve(t, newWorkload(t).rule+`
+[[rule]]
+from = ["/large.bin", "localhost/large.bin"]
+files = "large.bin"
+[limits]
+stall_timeout = "`+timeout+`"
+[tls]
+local_ca = true
+[listen]
+http = ["{{http}}"]
+https = ["{{https}}"]
+`, testkit.Files{"large.bin": ""})
 	stopOnError(t, os.Truncate(server.Path("large.bin"), 32<<20))
-	if protocol == "HTTP/2.0" {
-		return server, cleartextHTTP2Client(t, server.Address("http"))
+	if protocol == "HTTP/1.1" {
+		return server, server.Client
 	}
-	return server, server.Client
+	client, trust := testkit.NewClient(t, server.Address("https")), &tls.Config{ServerName: "localhost", InsecureSkipVerify: true}
+	client.Transport.TLSClientConfig, client.HTTP.Transport = trust, alwaysTLS{client.Transport}
+	if protocol == "HTTP/3.0" {
+		quic := &http3.Transport{TLSClientConfig: trust}
+		t.Cleanup(func() { quic.Close() })
+		client.HTTP.Transport = alwaysTLS{quic}
+	}
+	return server, client
+}
+
+type alwaysTLS struct{ http.RoundTripper }
+
+func (a alwaysTLS) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.URL.Scheme = "https"
+	return a.RoundTripper.RoundTrip(r)
 }

@@ -21,6 +21,8 @@ func ruleName(r *proxy.Record) string {
 	return r.Rule.Label()
 }
 
+func milliseconds(r *proxy.Record) float64 { return float64(r.Duration.Microseconds()) / 1000 }
+
 func jsonFormat(out io.Writer) func(*proxy.Record) {
 	log, clock := zerolog.New(out), &clock{layout: timeLayout, step: time.Millisecond}
 	return func(r *proxy.Record) {
@@ -35,7 +37,7 @@ func jsonFormat(out io.Writer) func(*proxy.Record) {
 			Str("proto", r.Request.Proto).
 			Int("status", r.Status).
 			Int64("bytes", r.Bytes).
-			Float64("duration_ms", float64(r.Duration.Microseconds())/1000).
+			Float64("duration_ms", milliseconds(r)).
 			Str("rule", ruleName(r))
 		addOutcome(line, r)
 		addIfSet(line, "referer", redact.URL(header(r, "Referer")))
@@ -51,7 +53,7 @@ func textFormat(out io.Writer, color bool) func(*proxy.Record) {
 	log := zerolog.New(console)
 	return func(r *proxy.Record) {
 		line := log.Log().Time(zerolog.TimestampFieldName, r.Start).Stringer("client", r.Client).
-			Stringer("took", r.Duration.Round(10*time.Microsecond)).Str("rule", cmp.Or(ruleName(r), "none"))
+			Float64("ms", milliseconds(r)).Str("rule", cmp.Or(ruleName(r), "none"))
 		addOutcome(line, r)
 		target := redact.URL(r.Request.RequestURI)
 		if r.Request.URL.Host == "" {

@@ -33,8 +33,8 @@ func TestFormats(t *testing.T) {
 		`{"time":"2020-02-03T04:05:06.007Z","client":"192.0.2.1","method":"GET","scheme":"https","host":"example.com",` +
 			`"target":"/a?token=REDACTED&b=1","proto":"HTTP/1.1","status":301,"bytes":12,"duration_ms":1.5,"rule":"w.toml:3",` +
 			`"location":"/b?password=REDACTED","user":"ann","referer":"http://example.org/","user_agent":"x\" \u001b[2J","id":"id1"}`: jsonFormat(&out),
-		`192.0.2.1 - ann [03/Feb/2020:04:05:06 +0000] "GET /a?token=REDACTED&b=1 HTTP/1.1" 301 12 "http://example.org/" "x\" \x1b[2J"`:       combinedFormat(&out),
-		` 301 GET https://example.com/a?token=REDACTED&b=1 client=192.0.2.1 location=/b?password=REDACTED rule=w.toml:3 took=1.5ms user=ann`: textFormat(&out, false),
+		`192.0.2.1 - ann [03/Feb/2020:04:05:06 +0000] "GET /a?token=REDACTED&b=1 HTTP/1.1" 301 12 "http://example.org/" "x\" \x1b[2J"`:   combinedFormat(&out),
+		` 301 GET https://example.com/a?token=REDACTED&b=1 client=192.0.2.1 location=/b?password=REDACTED ms=1.5 rule=w.toml:3 user=ann`: textFormat(&out, false),
 	} {
 		out.Reset()
 		if format(sampleRecord()); !strings.HasSuffix(out.String(), want+"\n") {

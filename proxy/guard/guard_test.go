@@ -26,7 +26,7 @@ md5:$1$Q8vDFR0C$9NRO6gwxEkK7btN.Ti4NB0
 `
 
 func TestEveryHashOfHtpasswd(t *testing.T) {
-	for _, file := range []string{everyHash, "\ufeff" + strings.ReplaceAll(everyHash, "\n", " \r\n\r\n")} {
+	for _, file := range []string{everyHash, strings.ReplaceAll(everyHash, "\n", "\r"), "\ufeff" + strings.ReplaceAll(everyHash, "\n", " \r\n\r\n")} {
 		var problems rules.Problems
 		u := parseUsers(strings.NewReader(file), "users", &problems)
 		if len(problems) > 0 || len(u.byName) != 7 {

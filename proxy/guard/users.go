@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"waypost/internal/sheet"
 	"waypost/rules"
 )
 
@@ -69,6 +70,7 @@ func readUsers(path string, at rules.Position, problems *rules.Problems) *users 
 func parseUsers(file io.Reader, path string, problems *rules.Problems) *users {
 	u, at := &users{byName: map[string]*user{}}, rules.Position{File: path}
 	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	lines.Split(sheet.ScanLine)
 	for lines.Scan() {
 		at.Line++
 		line := strings.TrimSpace(lines.Text())
