@@ -38,8 +38,11 @@ func (c proxiedConn) LocalAddr() net.Addr { return c.Raw().LocalAddr() }
 
 // CloseWrite lets a tunnel, or a response to a half-read request, end without a reset.
 func (c proxiedConn) CloseWrite() error {
-	if conn, ok := c.TCPConn(); ok {
+	if conn, ok := c.Raw().(interface{ CloseWrite() error }); ok {
 		return conn.CloseWrite()
 	}
 	return c.Close()
 }
+
+// NetConn returns the connection underneath, as tls.Conn's does.
+func (c proxiedConn) NetConn() net.Conn { return c.Raw() }
