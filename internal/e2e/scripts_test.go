@@ -31,6 +31,7 @@ from     = "/app/*"
 files    = "site"
 scripts  = { php = %q, cgi = "exec", sh = "/bin/sh" }
 fallback = "/app/index.php"
+env      = { PHP_INI_SCAN_DIR = "{{dir}}/no-extensions", TMPDIR = "{{dir}}" }
 
 [[rule]]
 from    = "/plain/*"

@@ -26,7 +26,8 @@ func FPM(t testing.TB, address string, workers int, settings map[string]string) 
 	}
 	write(t, dir, map[string]string{"fpm.conf": config})
 	process := testkit.Start(t, exec.Command(program,
-		"--nodaemonize", "--force-stderr", "--allow-to-run-as-root", "--fpm-config", dir+"/fpm.conf"))
+		"--nodaemonize", "--force-stderr", "--allow-to-run-as-root", "--fpm-config", dir+"/fpm.conf",
+		"--define", "opcache.lockfile_path="+dir, "--define", "sys_temp_dir="+dir))
 	process.WaitListening(address)
 	return process
 }
