@@ -66,6 +66,20 @@ func TestDashboardSuggestionsMendTheirURLs(t *testing.T) {
 	})
 }
 
+func TestDashboardKeepsNamedHostsApart(t *testing.T) {
+	t.Parallel()
+	server := testkit.Serve(t, strings.Replace(dashboardConfig, `"/*"`, `"www.example.com/*"`, 1), dashboardSite)
+	server.Get("http://WWW.example.com:8080/old/About.php").Want(404)
+	server.Get("http://made-up.example/about.html").Want(404)
+	admin := testkit.NewClient(t, server.Address("admin"))
+	testkit.Eventually(t, "a row for the named host", func() bool {
+		return strings.Contains(admin.Get("/dashboard/suggestions.csv").Text, "\nhttp://www.example.com/old/About.php,/about.html,")
+	})
+	if text := admin.Get("/dashboard/state.json").Text; strings.Contains(text, "made-up") || strings.Contains(text, "mended") {
+		t.Errorf("got %s", text)
+	}
+}
+
 func TestDashboardInABrowser(t *testing.T) {
 	t.Parallel()
 	tab := browser.Open(t)

@@ -85,7 +85,7 @@ type Unreadable struct {
 	First []Fault `json:"first,omitempty"`
 }
 
-// ErrStop, wrapped in an error from visit, ends the reading.
+// ErrStop ends the reading, where an error from visit wraps it.
 var ErrStop = errors.New("stopped reading")
 
 // Read calls visit for each URL in the files. Any other error from visit counts that line as unreadable.

@@ -11,6 +11,7 @@ import (
 	"waypost/internal/suggest"
 	"waypost/proxy"
 	"waypost/rules"
+	"waypost/urlmatch"
 )
 
 const (
@@ -33,13 +34,35 @@ func (d *Dashboard) advise() []Missing {
 	rows := d.suggestions(routes, top)
 	for i := range top {
 		missing := &top[i]
-		missing.Mended = prospectOf(routes, missing.URL).mends
+		missing.Mended = prospectOf(routes, missing.locate(missing.URL)).mends
+		row, ok := rows[missing.URL]
+		if !ok || missing.Mended {
+			continue
+		}
 		// A file may be hidden, and a page may have gone since it was served.
-		if row, ok := rows[missing.URL]; ok && !missing.Mended && prospectOf(routes, row.To).serves {
-			missing.Suggestion, missing.Confidence = row.To, row.Confidence
+		if prospectOf(routes, missing.locate(row.To)).serves {
+			missing.Suggestion, missing.Confidence = missing.relative(row.To), row.Confidence
 		}
 	}
 	return top
+}
+
+// relative leaves out the host of a URL that is on the missing one's.
+func (m *Missing) relative(url string) string {
+	target := urlmatch.SplitTarget(url)
+	_, host, _ := strings.Cut(target.Origin, "://")
+	if strings.HasSuffix(urlmatch.SplitTarget(m.URL).Origin, "://"+host) {
+		target.Origin = ""
+	}
+	return target.String()
+}
+
+// locate returns the URL that the missing one's client would ask for.
+func (m *Missing) locate(url string) string {
+	if url = m.relative(url); strings.HasPrefix(url, "/") {
+		return m.scheme + "://" + m.host + url
+	}
+	return url
 }
 
 // prospect is what the rules and the disk tell of a URL: that it is answered now, and that it is a page.

@@ -89,14 +89,14 @@ func (d *Dashboard) Observe(record *proxy.Record) {
 	switch {
 	case kind == notFound:
 		if url, ok := d.urlOf(record.Scheme, r.Host, suggest.Requested(r.RequestURI)); ok {
-			d.missing.count(redact.URL(url), urlmatch.EscapeURL(redact.URL(r.Referer())))
+			d.missing.count(redact.URL(url), record.Scheme, r.Host, urlmatch.EscapeURL(redact.URL(r.Referer())))
 		}
 	case record.Status == http.StatusOK && r.Method == http.MethodGet && record.User == "" && strings.IndexByte(r.RequestURI, '?') < 0:
 		d.pages.note(record.Scheme, r.Host, r.RequestURI, now)
 	}
 }
 
-// urlOf leaves out a host that the configuration does not name, since a client may send any.
+// urlOf leaves out the port, and a host that the configuration does not name, since a client may send any.
 func (d *Dashboard) urlOf(scheme, host, target string) (string, bool) {
 	url, err := urlmatch.ParseTarget(scheme, host, target)
 	if err != nil {
@@ -105,7 +105,7 @@ func (d *Dashboard) urlOf(scheme, host, target string) (string, bool) {
 	if !d.site.Routes().Table().Names(url.Host) {
 		url.Host = ""
 	}
-	url.Path, url.Anchor = urlmatch.EscapeNormal(url.Normal), ""
+	url.Port, url.Path, url.Anchor = 0, urlmatch.EscapeNormal(url.Normal), ""
 	return urlmatch.EscapeURL(url.String()), true
 }
 

@@ -31,6 +31,8 @@ type Missing struct {
 
 	// last orders the URLs by their latest hit.
 	last uint64
+	// scheme and host are those of its first hit.
+	scheme, host string
 }
 
 // Referrer is a page that links to a missing one.
@@ -46,7 +48,7 @@ type missingTable struct {
 	hits uint64
 }
 
-func (t *missingTable) count(url, referrer string) {
+func (t *missingTable) count(url, scheme, host, referrer string) {
 	url, referrer = shorten(url), shorten(referrer)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -57,7 +59,7 @@ func (t *missingTable) count(url, referrer string) {
 				delete(t.urls, rare.URL)
 			}
 		}
-		missing = &Missing{URL: strings.Clone(url)}
+		missing = &Missing{URL: strings.Clone(url), scheme: strings.Clone(scheme), host: strings.Clone(shorten(host))}
 		t.urls[missing.URL] = missing
 	}
 	t.hits++

@@ -89,7 +89,7 @@ func (u *usage) snapshot(routes func() *proxy.Routes) []Rule {
 	for _, rule := range current.routes.Table().Rules() {
 		counter := current.byRule[rule]
 		shown := Rule{
-			Name: rule.Name, At: rule.Source.Position.String(), Action: string(rule.Action()), Hits: counter.hits.Load(),
+			Name: rule.Name, At: rule.Source.String(), Action: string(rule.Action()), Hits: counter.hits.Load(),
 			From: strings.TrimSpace(strings.Join(rule.From, ", ") + " " + rule.Regex),
 		}
 		if len(rule.From) == 0 {

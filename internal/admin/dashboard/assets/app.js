@@ -28,6 +28,12 @@ function showTraffic() {
   chart.show(span);
 }
 
+function referrerLine(referrer) {
+  const line = element("small", "referrer", `${count(referrer.hits)} × ${referrer.url}`);
+  line.title = referrer.url;
+  return line;
+}
+
 function missingCells(missing) {
   const button = element("button", "url", missing.url);
   button.title = "Explain this URL";
@@ -42,7 +48,7 @@ function missingCells(missing) {
   return [
     cell("number", count(missing.hits)),
     cell("", button),
-    cell("", ...(missing.referrers ?? []).map(referrer => note(`${count(referrer.hits)} × ${referrer.url}`))),
+    cell("", ...(missing.referrers ?? []).map(referrerLine)),
     cell("", ...advice),
   ];
 }
@@ -57,10 +63,11 @@ function ruleCells(rule) {
 }
 
 function backendCells(backend) {
+  const [tone, words] = !backend.healthy ? ["bad", "Down"] : backend.requests ? ["good", "Up"] : ["", "Idle"];
   const load = `${plural(backend.requests, "request")} · ${count(backend.failures)} failed · ${count(backend.active)} active`;
   return [
     cell("", url(backend.address), note(backend.queued ? `${load} · ${count(backend.queued)} waiting` : load)),
-    cell("", backend.healthy ? element("span", "state good", "Up") : element("span", "state bad", "Down")),
+    cell("", element("span", `state ${tone}`, words)),
   ];
 }
 

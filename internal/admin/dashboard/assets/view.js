@@ -20,7 +20,7 @@ const relative = new Intl.RelativeTimeFormat("en");
 // fromNow takes the server's clock for now, since the browser's may differ.
 export function fromNow(time, now) {
   const seconds = (Date.parse(time) - Date.parse(now)) / 1000;
-  for (const [unit, length] of [["day", 86400], ["hour", 3600], ["minute", 60]]) {
+  for (const [unit, length] of [["year", 365 * 86400], ["day", 86400], ["hour", 3600], ["minute", 60]]) {
     if (Math.abs(seconds) >= length) return relative.format(Math.trunc(seconds / length), unit);
   }
   return "just now";
