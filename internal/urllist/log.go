@@ -29,7 +29,7 @@ type request struct{ method, scheme, host, target, query, status []byte }
 func isLog(lines [][]byte) bool {
 	var log logReader
 	return slices.ContainsFunc(lines, func(line []byte) bool {
-		return log.read(line, &Entry{}) == nil || log.fields != nil
+		return bytes.HasPrefix(line, []byte(`{"`)) || log.read(line, &Entry{}) == nil || log.fields != nil
 	})
 }
 
@@ -198,7 +198,7 @@ func member(object []byte, key string) []byte {
 	}
 	value := bytes.TrimLeft(object[at-1+len(key):], " ")
 	if !bytes.HasPrefix(value, []byte(`"`)) {
-		return value[:max(bytes.IndexAny(value, ",} "), 0)]
+		return value[:max(bytes.IndexAny(value, ",}. "), 0)]
 	}
 	if text, _, _ := bytes.Cut(value[1:], []byte(`"`)); bytes.IndexByte(text, '\\') < 0 {
 		return text

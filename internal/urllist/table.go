@@ -111,10 +111,11 @@ func findColumns(rows []*sheet.Row, wanted string) (found columns, start int) {
 			}
 		}
 	}
-	for _, isURL := range []func([]byte) bool{isWhole, sheet.LooksLikeURL} {
+	for _, isURL := range []func([]byte) bool{isWhole, isBarePath} {
 		for at, row := range rows {
 			for column := range row.Cells {
-				if wanted != "" || !isURL(row.URL(column)) || !mostly(rows[at:], column, isURL) {
+				// Words between spaces are too easily taken for bare paths.
+				if wanted != "" || row.Separator == sheet.Space && !isWhole(row.Cell(column)) || !isURL(row.URL(column)) || !mostly(rows[at:], column, isURL) {
 					continue
 				}
 				if at == 0 {
@@ -125,6 +126,11 @@ func findColumns(rows []*sheet.Row, wanted string) (found columns, start int) {
 		}
 	}
 	return columns{url: -1}, len(rows)
+}
+
+// isBarePath is strict enough not to take the addresses, dates or requests of an unknown log for URLs.
+func isBarePath(cell []byte) bool {
+	return sheet.LooksLikeURL(cell) && bytes.IndexByte(cell, '/') > 0 && !bytes.ContainsAny(cell, `":[ `)
 }
 
 func mostly(rows []*sheet.Row, column int, isURL func([]byte) bool) bool {

@@ -77,6 +77,7 @@ example.org:443 ` + logged + `"GET /v HTTP/1.1" 301 0
 		[]string{"/a 200 x1204", "/b;c 404 x7"}, 1},
 	{"export in another language", "Nr,Seite,Titel\n1,https://example.org/a,Start\n2,https://example.org/b,Hilfe\n",
 		[]string{"https://example.org/a 0 x1", "https://example.org/b 0 x1"}, 0},
+	{"export with spaces in its cells", "Page;Views;Title\n/a;1 200;Some title\n/b;300;Other title\n", []string{"/a 0 x1200", "/b 0 x300"}, 0},
 	{"table without a header", "/a,/x\n/b,/y\n", []string{"/a 0 x1", "/b 0 x1"}, 0},
 	{"sitemap", `<?xml version="1.0" encoding="UTF-8"?>
 <urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9" xmlns:image="i">
@@ -155,8 +156,10 @@ func TestSitemapIndexReadsTheFilesBesideIt(t *testing.T) {
 func TestFilesThatCannotBeReadSayWhy(t *testing.T) {
 	log := gzipped(strings.Repeat(logged+"\"GET /a HTTP/1.1\" 200 5\n", 5000))
 	for text, want := range map[string]string{
-		"":                                   "found no URL",
-		"some words\nand more":               "found no column of URLs",
+		"":                                      "found no URL",
+		"some words\nand more":                  "found no column of URLs",
+		`{"request":{"uri":"/a"},"status":200}`: "no line of the file gave a URL",
+		"192.0.2.1:80 [06/Feb/2009:12:14:14] web app/a 10/0/30 200 \"GET /a HTTP/1.1\"": "found no column of URLs",
 		"<!doctype html><html></html>":       "not with a sitemap's",
 		"<urlset><url><loc>/a</loc></url><u": "XML syntax error",
 		"URL,Hits\n/caf\xe9,1\n":             "--encoding",
