@@ -55,7 +55,7 @@ func TestDashboardSuggestionsMendTheirURLs(t *testing.T) {
 	}
 	server.Get("/dashboard/state.json").Want(404)
 
-	server.Site.Write("map.csv", admin.Get("/dashboard/suggestions.csv").Want(200, "from,to,confidence\n").Text)
+	server.Write("map.csv", admin.Get("/dashboard/suggestions.csv").Want(200, "from,to,confidence\n").Text)
 	server.Configure("[[map]]\nfile = 'map.csv'\n" + dashboardConfig)
 	server.Reload()
 	server.Get("/articles/Pruning_Roses.php").WantHeader("Location", "/guides/pruning-roses/")

@@ -133,9 +133,12 @@ func TestReplayLiveAsksOnlyWhatIsSafe(t *testing.T) {
 		"access.log": replayLog("GET /page 200", "GET /big 200", "GET /busy 200", "GET /session 200", "GET /dir/moved 200", "GET /away 200",
 			"GET /about 200", "GET /loop 200", "GET /none 200", "GET /none 200", "GET /private 200", "POST /order 200", "GET /probe 404"),
 	})
-	if offline := replayReport(t, site, "access.log"); offline.OnlyRouted.URLs != 11 || len(asked) > 0 {
+	offline := replayReport(t, site, "access.log")
+	mu.Lock()
+	if offline.OnlyRouted.URLs != 11 || len(asked) > 0 {
 		t.Errorf("offline: got %+v, and asked %v", offline, asked)
 	}
+	mu.Unlock()
 	report := replayReport(t, site, "--live", "--rate", "200", "access.log")
 	got := fmt.Sprint(report.Served.URLs, report.Redirected.URLs, report.OnlyRouted.URLs, report.Elsewhere.URLs, replayLosses(report), report.UnusedRules)
 	if want := "5 4 2 1 [2 /none: 404 from the backend 1 /loop: a loop] []"; got != want {

@@ -3,6 +3,7 @@ package suggest
 import (
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
@@ -95,6 +96,16 @@ func (a *address) identity() string {
 	}
 	slices.Sort(parameters)
 	return a.Authority() + a.Normal + "?" + strings.Join(slices.Compact(parameters), "&") + "#" + urlmatch.Unescape(a.Anchor)
+}
+
+// pageIdentity is also the same with or without a last slash or an index document's name.
+func (a *address) pageIdentity() string {
+	page := *a
+	folder, last := path.Split(a.Normal)
+	if name, format := cutExtension(last); name+format == "" {
+		page.Normal = strings.TrimSuffix(folder, "/")
+	}
+	return page.identity()
 }
 
 // texts returns what there is to read in each URL. Host names count only where they tell the list's URLs apart.

@@ -53,7 +53,7 @@ func (p *pair) spare(live livePages) {
 // Suggest proposes rows with at least the given confidence, in the order of the old list. No row matches a URL of the
 // new list, so the rows make no chain and no loop.
 func Suggest(olds, news *List, leastConfidence float64) Report {
-	distinct, spellings := byIdentity(olds.urls)
+	distinct, spellings := oneOfEach(olds.urls, (*address).identity)
 	pairs, live := guess(distinct, news.urls), newLivePages(news.urls)
 	for i := range pairs {
 		pairs[i].spare(live)
@@ -74,11 +74,11 @@ func Suggest(olds, news *List, leastConfidence float64) Report {
 	return report
 }
 
-// byIdentity returns one of each URL, and for each spelling its place among them.
-func byIdentity(urls []address) (distinct []address, places []int) {
+// oneOfEach returns the first URL of each identity, and for every URL the place of its first.
+func oneOfEach(urls []address, identify func(*address) string) (distinct []address, places []int) {
 	seen := make(map[string]int, len(urls))
 	for _, url := range urls {
-		identity := url.identity()
+		identity := identify(&url)
 		place, ok := seen[identity]
 		if !ok {
 			place = len(distinct)
@@ -97,7 +97,8 @@ func guess(olds, news []address) []pair {
 	if len(news) == 0 {
 		return pairs
 	}
-	news, _ = byIdentity(news)
+	// Spellings of one page would share the confidence between them.
+	news, _ = oneOfEach(news, (*address).pageIdentity)
 	for i, v := range newMatcher(texts(olds), texts(news), fitted).match() {
 		if v.weight > 0 {
 			pairs[i].target, pairs[i].confidence = &news[v.page], math.Floor(100*v.weight)/100

@@ -54,6 +54,13 @@ func TestKindsOfRenaming(t *testing.T) {
 	}
 }
 
+func TestSpellingsOfANewPageAreNoRivals(t *testing.T) {
+	news := listOf(append([]string{"/team/", "/team", "/team/index.html"}, shop...)...)
+	if rows := Suggest(listOf("/old/team.php"), news, SafeConfidence).Rows; len(rows) != 1 || rows[0].To != "/team/" {
+		t.Errorf("got %v", rows)
+	}
+}
+
 func TestRemovedPagesAreNotSure(t *testing.T) {
 	olds := listOf("/news.php?id=9", "/catalog/sledge-hammer", "/wp-login.php", "/news/2018/spring-sale-ends", "/search?q=hose+reel")
 	if report := Suggest(olds, listOf(shop...), SafeConfidence); len(report.Rows) > 0 {
