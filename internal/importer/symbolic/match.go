@@ -112,7 +112,7 @@ func pinGroup(regex, name, text, flags string) rules.Condition {
 	end := importer.Closing(tokens, open)
 	before, after := strings.Join(tokens[:open], ""), strings.Join(tokens[end+1:], "")
 	literal := regexp.QuoteMeta(text)
-	if importer.Compile(flags + "^(?:" + strings.Join(tokens[open+1:end], "") + ")$")(text) == nil {
+	if importer.Compile(flags+"^(?:"+strings.Join(tokens[open+1:end], "")+")$")(text) == nil {
 		return importer.Constant(false)
 	}
 	if end+1 < len(tokens) && importer.Quantifies(tokens[end+1]) {

@@ -121,3 +121,13 @@ func capturing(part Part, name string) rules.Condition {
 	}
 	return rules.Condition{Query: `(?:^|&)(?i:` + regexp.QuoteMeta(part.Text) + `)=` + group + `[^&]*)|$`}
 }
+
+// WithoutQuery returns the path of a target.
+func (v Value) WithoutQuery() Value {
+	for i, part := range v {
+		if before, _, found := strings.Cut(part.Text, "?"); part.Kind == Mark || part.Kind == Text && found {
+			return v[:i].Plus(Literal(before))
+		}
+	}
+	return v
+}

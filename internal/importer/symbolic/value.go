@@ -3,6 +3,7 @@
 package symbolic
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -104,6 +105,8 @@ type Case struct {
 	Value Value
 	// Apart means that no earlier case can hold at the same time, as among the plain keys of a map.
 	Apart bool
+	// From is the entry of a map that gives the value, if there is one.
+	From rules.Position
 }
 
 // Choice is a value that depends on the request: the first case that holds gives it, and the last always holds.
@@ -148,6 +151,7 @@ func (c Choice) Plus(other Choice) (Choice, error) {
 				When:  importer.All(first.When, second.When),
 				Value: first.Value.Plus(second.Value),
 				Apart: first.Apart && len(other) == 1 || second.Apart && len(c) == 1,
+				From:  cmp.Or(first.From, second.From),
 			}
 			if len(both.Value) > maxParts || slices.ContainsFunc(both.Value, func(p Part) bool { return len(p.Text) > maxText }) {
 				return nil, ErrTooComplex
@@ -181,8 +185,8 @@ func (c Choice) Else(when rules.Condition, other Choice) Choice {
 // Outcome is a case of a choice that passes a test.
 type Outcome struct {
 	Found
-	// Value is what the choice is in this case.
-	Value Value
+	// Case is the one that passed.
+	Case Case
 }
 
 // Where returns the cases in which a test holds. If final is set, the caller answers each of them in order, so that
@@ -203,7 +207,7 @@ func (c Choice) Where(final bool, test func(Value) (Found, error)) ([]Outcome, e
 				}
 				found.When = importer.All(found.When, importer.Not(importer.Any(earlier...)))
 			}
-			outcomes = append(outcomes, Outcome{found, option.Value})
+			outcomes = append(outcomes, Outcome{found, option})
 		}
 		if !answered {
 			earlier = append(earlier, option.When)

@@ -1,0 +1,262 @@
+package nginx
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"waypost/internal/importer"
+	"waypost/internal/importer/symbolic"
+	"waypost/rules"
+)
+
+// In nginx only the restrictions of the location that answers count, while every guard that matches applies. So a
+// guard leaves out the locations that come before its own and are not under the same restriction.
+
+// restriction finds one kind of restriction, and turns it into guards.
+type restriction struct {
+	// inForce returns the directive that restricts a block, or nil. Blocks that give the same one share a guard.
+	inForce func(block *directive) *directive
+	guard   func(s *server, block *directive, when rules.Condition)
+}
+
+func restrictionKinds() []restriction {
+	return []restriction{
+		{addressRule, (*server).guardAddresses},
+		{passwordRule, (*server).guardPassword},
+		{func(block *directive) *directive { return last(block.own("limit_except")) }, (*server).guardMethods},
+		{func(block *directive) *directive { return block.setting("limit_req") }, (*server).guardRate},
+		{unknownRestriction, func(s *server, block *directive, when rules.Condition) { s.close(unknownRestriction(block), when) }},
+	}
+}
+
+func addressRule(block *directive) *directive {
+	if eitherWillDo(block) {
+		return nil
+	}
+	return block.setting("allow", "deny")
+}
+
+// passwordRule returns the innermost of the directives that together ask for a password.
+func passwordRule(block *directive) *directive {
+	if realm := block.setting("auth_basic").arg(0); realm == "" || realm == "off" {
+		return nil
+	}
+	if eitherWillDo(block) {
+		return block.setting("auth_basic", "auth_basic_user_file", "satisfy", "allow", "deny")
+	}
+	return block.setting("auth_basic", "auth_basic_user_file", "satisfy")
+}
+
+func eitherWillDo(block *directive) bool {
+	realm := block.setting("auth_basic").arg(0)
+	return block.setting("satisfy").arg(0) == "any" && realm != "" && realm != "off"
+}
+
+func unknownRestriction(block *directive) *directive {
+	var lifted []string
+	for ; block != nil; block = block.parent {
+		for _, d := range block.children {
+			if restricts(d) && !slices.Contains(lifted, d.name) {
+				return d
+			} else if d.arg(0) == "off" {
+				lifted = append(lifted, d.name)
+			}
+		}
+	}
+	return nil
+}
+
+func deniesAll(block *directive) bool {
+	list := block.inherited("allow", "deny")
+	return list != nil && list[0].String() == "deny all" && !eitherWillDo(block)
+}
+
+func (s *server) addGuards() {
+	for _, kind := range restrictionKinds() {
+		owners := make([]*directive, len(s.locations))
+		for i, l := range s.locations {
+			// A return is answered before access is checked.
+			if l.block == s.block || l.block.own("return") == nil {
+				owners[i] = kind.inForce(l.block)
+			}
+		}
+		for i, owner := range owners {
+			if owner != nil && slices.Index(owners, owner) == i {
+				kind.guard(s, s.locations[i].block, s.reachOf(owner, owners))
+			}
+		}
+	}
+}
+
+// reachOf returns the test that a request ends in one of the locations that a directive restricts.
+func (s *server) reachOf(owner *directive, owners []*directive) rules.Condition {
+	when, final := s.base.When, 0
+	for i, l := range s.locations {
+		if owners[i] == owner {
+			final = i
+		}
+		if l.block == owner.parent && l.block != s.block {
+			when = l.When
+		}
+	}
+	// The last of them holds the others, unless the block that has the directive is itself left out.
+	if owner.parent.name != "location" && patternOf(s.locations[final].block) != "/" {
+		final = len(s.locations) - 1
+	}
+	var inside []rules.Condition
+	for i, l := range s.locations {
+		switch here := symbolic.Unnamed(l.When); {
+		case owners[i] == owner:
+			inside = append(inside, here)
+		case i <= final || l.block == owner.parent:
+			if _, _, possible := symbolic.Split(importer.All(here, symbolic.Unnamed(when))); possible {
+				regex, rest, _ := symbolic.Split(importer.All(here, importer.Not(importer.Any(inside...))))
+				when = importer.All(when, importer.Not(importer.All(rules.Condition{Path: regex}, importer.All(rest...))))
+			}
+		}
+	}
+	return when
+}
+
+// guardNamed adds the restrictions that a named location has of its own, for the requests that are sent there.
+func (s *server) guardNamed(block *directive, when rules.Condition) {
+	for _, kind := range restrictionKinds() {
+		if d := kind.inForce(block); d != nil && d.parent == block {
+			kind.guard(s, block, when)
+		}
+	}
+}
+
+var literalPath = regexp.MustCompile(`^\^((?:\\[^\w]|[^\\.\[*+?{(|^$])*?)(/|\$)$`)
+
+func (s *server) addGuard(guard rules.Guard, when rules.Condition, comment string) {
+	regex, rest, possible := symbolic.Split(symbolic.Unnamed(when))
+	guard.From, guard.Regex, guard.When = rules.List{"/*"}, regex, rest
+	if parts := literalPath.FindStringSubmatch(regex); parts != nil && strings.HasPrefix(parts[1], "/") {
+		path := strings.NewReplacer(`\\`, `\`, `\`, "").Replace(parts[1])
+		guard.From[0], guard.Regex = importer.Escape(path+map[string]string{"/": "/*"}[parts[2]]), ""
+	}
+	if possible {
+		s.result.Guards = append(s.result.Guards, importer.Guard{Guard: guard, Sites: s.sites, Comment: comment})
+	}
+}
+
+func (s *server) close(d *directive, when rules.Condition) {
+	s.addGuard(rules.Guard{Source: d.source(), Allow: rules.Networks{}}, when, importer.ClosedComment)
+}
+
+// untranslatable lists a directive, and closes the paths around it if it could have kept clients out.
+func (s *server) untranslatable(d *directive, when rules.Condition, format string, args ...any) {
+	if refuses(d) {
+		format += ", so its paths are closed"
+		s.close(d, when)
+	}
+	s.omit(d, format, args...)
+}
+
+// addressGuard turns a list of allow and deny, of which the first that matches counts, into a guard. It also returns
+// the tests that a client is refused, and that it is let in by name.
+func addressGuard(list []*directive) (guard rules.Guard, refused, allowed rules.Condition, err error) {
+	refused, allowed = importer.Constant(false), importer.Constant(false)
+	var allow rules.Networks
+	tangled := false
+	for _, d := range list {
+		var networks rules.Networks
+		if d.args[0] == "unix:" {
+			continue
+		} else if d.args[0] != "all" && networks.UnmarshalTOML(d.args[0]) != nil {
+			return guard, refused, allowed, errors.New(strconv.Quote(d.args[0]) + " is not a network")
+		}
+		notAllowed, notDenied := importer.Constant(true), importer.Constant(true)
+		if allow != nil {
+			notAllowed = rules.Condition{Client: allow, Not: true}
+		}
+		if guard.Deny != nil {
+			notDenied = rules.Condition{Client: guard.Deny, Not: true}
+		}
+		switch {
+		case d.name == "allow":
+			allowed = importer.Any(allowed, importer.All(rules.Condition{Client: networks}, notDenied))
+			allow = slices.Concat(allow, networks)
+		case networks == nil:
+			refused, guard.Allow = importer.Any(refused, notAllowed), append(rules.Networks{}, allow...)
+		default:
+			refused = importer.Any(refused, importer.All(rules.Condition{Client: networks}, notAllowed))
+			guard.Deny, tangled = slices.Concat(guard.Deny, networks), tangled || slices.ContainsFunc(allow, networks[0].Overlaps)
+		}
+		if networks == nil {
+			break
+		}
+	}
+	if !tangled {
+		return guard, importer.Constant(guard.Allow != nil || guard.Deny != nil), allowed, nil
+	}
+	return rules.Guard{Allow: rules.Networks{}}, refused, allowed, nil
+}
+
+func (s *server) guardAddresses(block *directive, when rules.Condition) {
+	list := block.inherited("allow", "deny")
+	guard, applies, _, err := addressGuard(list)
+	if err != nil {
+		s.omit(list[0], "%v, so its paths are closed", err)
+		s.close(list[0], when)
+		return
+	}
+	guard.Source = list[0].source()
+	s.addGuard(guard, importer.All(when, applies), "")
+}
+
+func (s *server) guardPassword(block *directive, when rules.Condition) {
+	realm, users := block.setting("auth_basic"), block.setting("auth_basic_user_file")
+	if eitherWillDo(block) {
+		if _, _, allowed, err := addressGuard(block.inherited("allow", "deny")); err == nil {
+			when = importer.All(when, importer.Not(allowed))
+		} else {
+			s.omit(block.setting("allow", "deny"), "%v, so every client needs the password", err)
+		}
+	}
+	if users == nil || !isFile(s.path(users.args[0])) {
+		s.untranslatable(realm, when, "the file of users %q cannot be found", users.arg(0))
+		return
+	}
+	s.addGuard(rules.Guard{Source: realm.source(), Users: s.path(users.args[0]), Realm: realm.args[0]}, when, "")
+}
+
+func (s *server) guardMethods(block *directive, when rules.Condition) {
+	limit := last(block.own("limit_except"))
+	methods := rules.List(strings.Fields(strings.ToUpper(strings.Join(limit.args, " "))))
+	s.guardNamed(limit, importer.All(when, rules.Condition{Methods: methods, Not: true}))
+}
+
+func (s *server) guardRate(block *directive, when rules.Condition) {
+	for _, limit := range block.inherited("limit_req") {
+		guard := rules.Guard{Source: limit.source()}
+		for _, zone := range s.http.own("limit_req_zone") {
+			name, _, _ := strings.Cut(parameter(zone, "zone"), ":")
+			if name == parameter(limit, "zone") && strings.HasSuffix(zone.args[0], "remote_addr") {
+				guard.Rate = strings.Replace(parameter(zone, "rate"), "r/", "/", 1)
+			}
+		}
+		if guard.Rate == "" {
+			s.omit(limit, "its zone is missing, or does not count by the client's address")
+			continue
+		}
+		// nginx counts the requests beyond the first.
+		burst, _ := strconv.Atoi(parameter(limit, "burst"))
+		guard.Burst = burst + 1
+		s.addGuard(guard, when, "")
+	}
+}
+
+// parameter returns the value of an argument such as "zone=one".
+func parameter(d *directive, name string) string {
+	for _, arg := range d.args {
+		if value, ok := strings.CutPrefix(arg, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}

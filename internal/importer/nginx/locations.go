@@ -1,0 +1,157 @@
+package nginx
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"waypost/internal/importer"
+	"waypost/internal/importer/symbolic"
+	"waypost/rules"
+)
+
+// location is a block with the test that leads to it. The server's own block is the last location.
+type location struct {
+	block *directive
+	symbolic.Found
+}
+
+// modifierOf splits "location" arguments into "=", "^~", "~", "~*", "@" or "", and the pattern.
+func modifierOf(block *directive) (modifier, pattern string) {
+	switch {
+	case block.name != "location":
+		return "", "/"
+	case len(block.args) == 2:
+		return block.args[0], block.args[1]
+	}
+	for _, modifier := range []string{"=", "^~", "~*", "~", "@"} {
+		if pattern, ok := strings.CutPrefix(block.args[0], modifier); ok {
+			return modifier, pattern
+		}
+	}
+	return "", block.args[0]
+}
+
+func patternOf(block *directive) string {
+	_, pattern := modifierOf(block)
+	return pattern
+}
+
+func isPrefix(block *directive) bool {
+	modifier, _ := modifierOf(block)
+	return modifier == "" || modifier == "^~"
+}
+
+func pathStartsWith(prefix string) rules.Condition {
+	if prefix == "/" {
+		return importer.Constant(true)
+	}
+	return rules.Condition{Path: "^" + regexp.QuoteMeta(prefix)}
+}
+
+// order lists a server's locations so that the first that matches is the one that nginx picks.
+func (s *server) order(block *directive, outer symbolic.Found) []*location {
+	decisive, prefixes := s.search(block, outer)
+	all := append(decisive, prefixes...)
+	if !slices.ContainsFunc(block.own("location"), func(d *directive) bool { return isPrefix(d) && patternOf(d) == "/" }) || block != s.block {
+		all = append(all, &location{block, outer})
+	}
+	return all
+}
+
+// search lists the locations inside a block. An exact or regex location ends nginx's search, while the longest prefix
+// is only remembered, and loses to the regexes of the blocks around it.
+func (s *server) search(block *directive, outer symbolic.Found) (decisive, prefixes []*location) {
+	var prefixBlocks, regexBlocks []*directive
+	for _, d := range block.own("location") {
+		switch modifier, pattern := modifierOf(d); modifier {
+		case "=":
+			decisive = append(decisive, &location{d, narrowed(outer, rules.Condition{Path: importer.Exact(pattern)})})
+		case "", "^~":
+			prefixBlocks = append(prefixBlocks, d)
+		case "~", "~*":
+			regexBlocks = append(regexBlocks, d)
+		case "@":
+		default:
+			s.untranslatable(d, outer.When, "%q is not a modifier", modifier)
+		}
+	}
+	slices.SortStableFunc(prefixBlocks, func(a, b *directive) int { return cmp.Compare(len(patternOf(b)), len(patternOf(a))) })
+
+	regexesApply := importer.Constant(true)
+	for i, d := range prefixBlocks {
+		here := narrowed(outer, pathStartsWith(patternOf(d)))
+		var longer []rules.Condition
+		for _, other := range prefixBlocks[:i] {
+			if strings.HasPrefix(patternOf(other), patternOf(d)) {
+				longer = append(longer, pathStartsWith(patternOf(other)))
+			}
+		}
+		isLongest := importer.Not(importer.Any(longer...))
+		innerDecisive, innerPrefixes := s.search(d, here)
+		for _, l := range innerDecisive {
+			l.When = importer.All(l.When, isLongest)
+		}
+		decisive = append(decisive, innerDecisive...)
+		own := append(innerPrefixes, &location{d, here})
+		switch modifier, _ := modifierOf(d); {
+		case modifier == "^~" && block == s.block && longer == nil:
+			decisive = append(decisive, own...)
+			continue
+		case modifier == "^~":
+			regexesApply = importer.All(regexesApply, importer.Not(importer.All(pathStartsWith(patternOf(d)), isLongest)))
+		}
+		prefixes = append(prefixes, own...)
+	}
+	for _, d := range regexBlocks {
+		modifier, pattern := modifierOf(d)
+		found, err := s.match(symbolic.Value{{Kind: symbolic.Path}}, pattern, modifier == "~*")
+		if err != nil {
+			s.untranslatable(d, outer.When, "%v", err)
+			continue
+		}
+		found.When, found.Groups = importer.All(outer.When, regexesApply, found.When), merged(outer.Groups, found.Groups)
+		decisive = append(decisive, s.order(d, found)...)
+	}
+	return decisive, prefixes
+}
+
+func narrowed(outer symbolic.Found, test rules.Condition) symbolic.Found {
+	return symbolic.Found{When: importer.All(outer.When, test), Groups: outer.Groups}
+}
+
+// locate returns the location that nginx picks for a path, or nil if none does.
+func (s *server) locate(path string) *location {
+	for _, l := range s.locations {
+		if _, _, possible := symbolic.Split(importer.All(symbolic.Unnamed(l.When), rules.Condition{Path: importer.Exact(path)})); possible {
+			return l
+		}
+	}
+	return nil
+}
+
+func (s *server) named(name string) *directive {
+	for _, d := range s.block.own("location") {
+		if d.arg(0) == name {
+			return d
+		}
+	}
+	return nil
+}
+
+// addSlashRedirects does as nginx does for a backend at "/a/": it redirects "/a" there, unless that is a location too.
+func (s *server) addSlashRedirects() {
+	patterns := map[string]bool{}
+	for _, l := range s.locations {
+		patterns[patternOf(l.block)] = true
+	}
+	for _, l := range s.locations {
+		modifier, pattern := modifierOf(l.block)
+		bare, slash := strings.CutSuffix(pattern, "/")
+		if slash && !strings.HasPrefix(modifier, "~") && bare != "" && !patterns[bare] && l.block.own(passes...) != nil {
+			rule := rules.Rule{Source: l.block.source(), Redirect: importer.Literal(pattern), Status: 301}
+			s.add(importer.Rule{Rule: rule}, importer.All(s.base.When, rules.Condition{Path: importer.Exact(bare)}), symbolic.EveryURL)
+		}
+	}
+}
