@@ -218,7 +218,7 @@ func (s *server) guardPassword(block *directive, when rules.Condition) {
 			s.omit(block.setting("allow", "deny"), "%v, so every client needs the password", err)
 		}
 	}
-	if users == nil || !isFile(s.path(users.args[0])) {
+	if users == nil || !importer.IsFile(s.path(users.args[0])) {
 		s.untranslatable(realm, when, "the file of users %q cannot be found", users.arg(0))
 		return
 	}

@@ -148,7 +148,7 @@ func (s *scope) tryFile(try *directive, path symbolic.Value, kind string) error 
 	if err != nil {
 		return err
 	}
-	test, err := s.exists(file, kind)
+	test, err := s.captures.Exists(file, kind)
 	if err != nil {
 		return err
 	}
@@ -251,7 +251,7 @@ func (s *scope) errorPages() (pages map[string]string) {
 		switch {
 		case file == "" || strings.HasPrefix(d.args[len(d.args)-2], "="):
 			s.omit(d, "an error page must be a plain file that keeps the status")
-		case !isFile(file):
+		case !importer.IsFile(file):
 			s.result.Notef("%s: the error page %s is missing, so the built-in one is used", d.at, file)
 		default:
 			for _, status := range d.args[:len(d.args)-1] {

@@ -98,7 +98,7 @@ func (s *scope) serveFiles(missing *jump) error {
 	if err != nil {
 		return err
 	}
-	there, err := s.exists(file, "")
+	there, err := s.captures.Exists(file, "")
 	if err == nil {
 		err = s.given(there).addFiles(nil)
 	}
@@ -173,7 +173,7 @@ func (s *scope) needs(urlPath symbolic.Value, kind string) error {
 	if err != nil {
 		return err
 	}
-	test, err := s.exists(file, kind)
+	test, err := s.captures.Exists(file, kind)
 	s.when = importer.All(s.when, test)
 	return err
 }
@@ -197,10 +197,10 @@ func (s *scope) addFiles(adjust func(*importer.Rule)) error {
 		rule.Mount = strings.TrimSuffix(patternOf(d.parent), "/") + "/*"
 		inner.when = without(s.when, pathStartsWith(patternOf(d.parent)))
 	case adjust != nil && handler(s.block) != nil:
-	case modifier == "=" && isFile(root+pattern):
+	case modifier == "=" && importer.IsFile(root+pattern):
 		rule.Files, rule.Mount, rule.Index = root+pattern, pattern, nil
 		inner.when = without(s.when, rules.Condition{Path: importer.Exact(pattern)})
-	case isPrefix(s.location) && strings.HasSuffix(pattern, "/") && isFolder(root+pattern):
+	case isPrefix(s.location) && strings.HasSuffix(pattern, "/") && importer.IsFolder(root+pattern):
 		rule.Files, rule.Mount = path.Clean(root+pattern), pattern+"*"
 		inner.when = without(s.when, pathStartsWith(pattern))
 	}

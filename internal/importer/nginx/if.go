@@ -8,7 +8,6 @@ import (
 
 	"waypost/internal/importer"
 	"waypost/internal/importer/symbolic"
-	"waypost/rules"
 )
 
 var rewriteDirectives = []string{"return", "rewrite", "set", "break", "if"}
@@ -132,7 +131,7 @@ func (s *scope) compare(value symbolic.Value, operator, operand string) (symboli
 	case "~", "~*":
 		return s.match(value, operand, operator == "~*")
 	case "-e", "-f", "-d":
-		test, err := s.exists(value, map[string]string{"-f": "file", "-d": "folder"}[operator])
+		test, err := s.captures.Exists(value, map[string]string{"-f": "file", "-d": "folder"}[operator])
 		return symbolic.Found{When: test}, err
 	}
 	return symbolic.Found{}, errors.New("no rule can test " + operator)
@@ -155,14 +154,6 @@ func (s *scope) isTrue(value symbolic.Value) (symbolic.Found, error) {
 		return empty.Not(), err
 	}
 	return s.captures.Match(value, "[^0]|..")
-}
-
-func (s *scope) exists(file symbolic.Value, kind string) (rules.Condition, error) {
-	if len(file) == 0 || file[0].Kind != symbolic.Text {
-		return rules.Condition{}, errors.New("the file's name does not start with a folder")
-	}
-	name, err := s.captures.Plain(file)
-	return importer.All(name.Needs, rules.Condition{Exists: name.Text, Kind: kind}), err
 }
 
 // refuses reports whether a directive, or one in its block, may keep clients out.

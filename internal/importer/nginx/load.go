@@ -2,7 +2,6 @@ package nginx
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -34,8 +33,8 @@ type loader struct {
 // around it that it lacks. It also reports whether the configuration is whole.
 func (l *loader) load(path string) (http *directive, whole bool, err error) {
 	files := []string{path}
-	if isFolder(path) {
-		if files = []string{filepath.Join(path, "nginx.conf")}; !isFile(files[0]) {
+	if importer.IsFolder(path) {
+		if files = []string{filepath.Join(path, "nginx.conf")}; !importer.IsFile(files[0]) {
 			files = glob(path, "*")
 		}
 	}
@@ -78,7 +77,7 @@ func adopt(parent *directive) {
 // configFolder returns the folder of nginx.conf, for a file that may be in a folder below it such as sites-available.
 func configFolder(file string) string {
 	folder := filepath.Dir(file)
-	if above := filepath.Join(folder, ".."); filepath.Base(file) != "nginx.conf" && !isFile(filepath.Join(folder, "nginx.conf")) && isFile(filepath.Join(above, "nginx.conf")) {
+	if above := filepath.Join(folder, ".."); filepath.Base(file) != "nginx.conf" && !importer.IsFile(filepath.Join(folder, "nginx.conf")) && importer.IsFile(filepath.Join(above, "nginx.conf")) {
 		return above
 	}
 	return folder
@@ -157,7 +156,7 @@ func (l *loader) find(name string) []string {
 
 // path returns where a file or folder that the configuration names is.
 func (l *loader) path(name string) string {
-	if inCopy, ok := strings.CutPrefix(name, systemFolder); ok && isFile(filepath.Join(l.folder, inCopy)) {
+	if inCopy, ok := strings.CutPrefix(name, systemFolder); ok && importer.IsFile(filepath.Join(l.folder, inCopy)) {
 		name = inCopy
 	}
 	if filepath.IsAbs(name) {
@@ -172,22 +171,12 @@ var globEscaper = strings.NewReplacer(`*`, `\*`, `?`, `\?`, `[`, `\[`, `\`, `\\`
 func glob(folder, pattern string) []string {
 	files, _ := filepath.Glob(filepath.Join(globEscaper.Replace(folder), pattern)) // A bad pattern matches nothing.
 	files = slices.DeleteFunc(files, func(file string) bool {
-		return !isFile(file) || strings.HasPrefix(filepath.Base(file), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
+		return !importer.IsFile(file) || strings.HasPrefix(filepath.Base(file), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
 	})
 	if len(files) == 0 {
 		return nil
 	}
 	return files
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }
 
 // absolute is path for the settings that the output does not respell against its own folder.

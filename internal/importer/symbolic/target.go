@@ -131,3 +131,12 @@ func (v Value) WithoutQuery() Value {
 	}
 	return v
 }
+
+// Exists returns the test that a value names a "file", a "folder", or for "" either.
+func (c *Captures) Exists(file Value, kind string) (rules.Condition, error) {
+	if len(file) == 0 || file[0].Kind != Text {
+		return rules.Condition{}, errors.New("the file's name does not start with a folder")
+	}
+	name, err := c.Plain(file)
+	return importer.All(name.Needs, rules.Condition{Exists: strings.ReplaceAll(name.Text, "/{path}", "{path}"), Kind: kind}), err
+}

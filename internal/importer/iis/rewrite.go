@@ -1,0 +1,316 @@
+package iis
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"waypost/internal/importer"
+	"waypost/internal/importer/symbolic"
+	"waypost/rules"
+)
+
+const maxAttempts = 1 << 20
+
+// addRewriteRules translates the rules of URL Rewrite, each once, in the scope that has it.
+func (t *translator) addRewriteRules() {
+	// passed holds where a rule has stopped the later ones without acting itself.
+	passed := importer.Constant(false)
+	for _, s := range t.scopes {
+		for _, list := range slices.Concat(s.sections.all("system.webServer", "rewrite", "globalRules"), s.sections.all("system.webServer", "rewrite", "rules")) {
+			for _, rule := range collect(nil, list, "name") {
+				if rule.name != "rule" {
+					t.omit(rule, "a list of rules holds only rule, remove and clear")
+				} else if !rule.is("enabled", "false") {
+					passed = importer.Any(passed, t.addRule(s, rule, importer.All(importer.Not(passed), t.notRemoved(s, rule))))
+				}
+			}
+		}
+	}
+}
+
+// notRemoved returns the test that a request is in no inner folder that does without the rule.
+func (t *translator) notRemoved(s *scope, rule *element) (test rules.Condition) {
+	for _, inner := range t.scopes {
+		list := inner.server("rewrite", "rules")
+		if list != nil && inner.path != s.path && s.holds(inner) && !slices.Contains(collect([]*element{rule}, list, "name"), rule) {
+			test = importer.All(test, importer.Not(inner.test()))
+		}
+	}
+	return test
+}
+
+// addRule translates one rule. It returns the test that the rule stops the later ones without acting itself.
+func (t *translator) addRule(s *scope, rule *element, when rules.Condition) (stops rules.Condition) {
+	stops = importer.Constant(false)
+	action, before := rule.first("action"), len(t.entries)
+	isIdle := action == nil || action.is("type", "None") || action.get("type") == ""
+	start, err := t.matchURL(s, rule)
+	attempts := []attempt{start}
+	if err == nil {
+		attempts, err = start.conditions(rule, !isIdle)
+	}
+	for _, a := range attempts {
+		if isIdle && rule.is("stopProcessing", "true") {
+			stops = importer.Any(stops, symbolic.Unnamed(a.When))
+		} else if a.When = importer.All(when, a.When); !isIdle && err == nil {
+			err = a.act(rule, action)
+		}
+	}
+	if variables := rule.first("serverVariables", "set"); variables != nil {
+		t.omit(variables, "no rule can set a server variable; request_headers sets a header")
+	}
+	if err == nil {
+		return stops
+	}
+	t.entries = t.entries[:before]
+	if status := action.get("statusCode"); action.is("type", "AbortRequest") || action.is("type", "CustomResponse") && status >= "400" && status != "410" {
+		regex, _, _ := symbolic.Split(symbolic.Unnamed(start.When))
+		t.result.Close(rule.at, nil, s.path+"/*", regex)
+		err = fmt.Errorf("%w, so its paths are closed", err)
+	}
+	t.omit(rule, "%v", err)
+	return importer.Constant(false)
+}
+
+var unicodeEscape = regexp.MustCompile(`\\u([0-9A-Fa-f]{4})`)
+
+// regexOf returns a pattern as a regex. With whole, group 1 is the whole match and the pattern's own groups follow.
+func regexOf(rule, e *element, pattern string, whole bool) (regex string, err error) {
+	switch {
+	case rule.is("patternSyntax", "Wildcard"):
+		regex = strings.NewReplacer(`\*`, "(.*)", `\?`, ".").Replace(importer.Exact(pattern))
+	case rule.is("patternSyntax", "ExactMatch"):
+		regex = importer.Exact(pattern)
+	default:
+		if regex, err = importer.FromPCRE(unicodeEscape.ReplaceAllString(pattern, `\x{$1}`)); err != nil {
+			return "", err
+		}
+	}
+	if whole {
+		regex = wholeGroup(regex)
+	}
+	if !e.is("ignoreCase", "false") && !strings.HasPrefix(regex, "(?i)") {
+		regex = "(?i)" + regex
+	}
+	return regex, nil
+}
+
+// wholeGroup puts a regex in a group, with its anchors outside where that means the same.
+func wholeGroup(regex string) string {
+	tokens, start, end := importer.Tokens(regex), "", ""
+	if len(importer.Alternatives(tokens)) == 1 {
+		if len(tokens) > 0 && tokens[0] == "^" {
+			start, tokens = "^", tokens[1:]
+		}
+		if last := len(tokens) - 1; last >= 0 && tokens[last] == "$" {
+			end, tokens = "$", tokens[:last]
+		}
+	}
+	return start + "(" + strings.Join(tokens, "") + ")" + end
+}
+
+// numbered lists groups as IIS counts them, with the whole match first.
+func numbered(found symbolic.Found, whole bool) (groups []symbolic.Value) {
+	if !whole {
+		groups = append(groups, nil)
+	}
+	for number := 1; ; number++ {
+		value, ok := found.Groups[strconv.Itoa(number)]
+		if !ok {
+			return groups
+		}
+		groups = append(groups, value)
+	}
+}
+
+// uses reports whether an element, or one inside it, has this reference.
+func uses(e *element, reference string) bool {
+	return strings.Contains(strings.ToUpper(e.String()), reference) ||
+		slices.ContainsFunc(e.children, func(child *element) bool { return uses(child, reference) })
+}
+
+// matchURL applies a rule's pattern, which sees the path from the scope's folder on.
+func (t *translator) matchURL(s *scope, rule *element) (attempt, error) {
+	a, match, whole := attempt{translator: t, scope: s}, rule.first("match"), uses(rule, "{R:0}")
+	regex, err := regexOf(rule, match, match.get("url"), whole)
+	if err != nil {
+		return a, err
+	}
+	if a.Found, err = t.captures.Match(thePath, importer.InFolder(s.path+"/", regex)); match.is("negate", "true") {
+		a.Found = symbolic.Found{When: importer.All(s.test(), importer.Not(a.When))}
+	}
+	groups := numbered(a.Found, whole)
+	a.Groups = map[string]symbolic.Value{}
+	for number, value := range groups {
+		a.Groups[strconv.Itoa(number)] = value
+	}
+	return a, err
+}
+
+// conditions returns the ways in which a rule's conditions can hold.
+func (a attempt) conditions(rule *element, acts bool) ([]attempt, error) {
+	block := rule.first("conditions")
+	list, attempts := block.all("add"), []attempt{a}
+	anyWillDo := block.is("logicalGrouping", "MatchAny") && len(list) > 0
+	var either []attempt
+	for i, condition := range list {
+		var next []attempt
+		for _, from := range attempts {
+			passed, err := from.condition(rule, condition, acts && (anyWillDo || i == len(list)-1))
+			if next = append(next, passed...); err == nil && len(next) > maxAttempts {
+				err = symbolic.ErrTooComplex
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		if anyWillDo {
+			either = append(either, next...)
+		} else {
+			attempts = next
+		}
+	}
+	if !anyWillDo {
+		return attempts, nil
+	}
+	if uses(rule, "{C:") {
+		return either, nil
+	}
+	var tests []rules.Condition
+	for _, one := range either {
+		tests = append(tests, importer.All(slices.DeleteFunc(slices.Clone(importer.When(one.When)), a.requires)...))
+	}
+	a.When = importer.All(a.When, importer.Any(tests...))
+	return []attempt{a}, nil
+}
+
+// requires reports whether a test is the attempt's own test on the path.
+func (a attempt) requires(test rules.Condition) bool {
+	return test.Path != "" && test.Path == a.When.Path && test.Not == a.When.Not
+}
+
+func (a attempt) condition(rule, condition *element, final bool) (passed []attempt, err error) {
+	kind := map[string]string{"isfile": "file", "isdirectory": "folder"}[strings.ToLower(condition.get("matchType"))]
+	input, whole := cmp.Or(condition.get("input"), "{REQUEST_FILENAME}"), uses(rule, "{C:0}")
+	if kind == "" && strings.EqualFold(input, "{REQUEST_FILENAME}") {
+		input = "{URL}" // A pattern on the file's name looks at its end, which is the path's too.
+	}
+	choice, err := a.expand(input)
+	if err != nil {
+		return nil, err
+	}
+	regex, err := regexOf(rule, condition, condition.get("pattern"), whole)
+	if err != nil {
+		return nil, err
+	}
+	negated := condition.is("negate", "true")
+	outcomes, err := choice.Where(final, func(value symbolic.Value) (found symbolic.Found, err error) {
+		if kind != "" {
+			found.When, err = a.captures.Exists(value, kind)
+		} else {
+			found, err = a.captures.Match(value, regex)
+		}
+		if negated {
+			found = found.Not()
+		}
+		return found, err
+	})
+	for _, outcome := range outcomes {
+		next := a
+		next.When, next.entry.From = importer.All(a.When, outcome.When), cmp.Or(outcome.Case.From, a.entry.From)
+		switch groups := numbered(outcome.Found, whole); {
+		case negated || kind != "":
+		case rule.first("conditions").is("trackAllCaptures", "true") && a.conditionGroups != nil:
+			next.conditionGroups = slices.Concat(a.conditionGroups, groups[min(1, len(groups)):])
+		default:
+			next.conditionGroups = groups
+		}
+		passed = append(passed, next)
+	}
+	return passed, err
+}
+
+var (
+	redirectTypes = map[string]int{"": 301, "permanent": 301, "found": 302, "seeother": 303, "temporary": 307, "permredirect": 308}
+	fullURL       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:`)
+)
+
+func redirectStatus(name string) (int, error) {
+	if status, ok := redirectTypes[strings.ToLower(name)]; ok {
+		return status, nil
+	}
+	if status, _ := strconv.Atoi(name); slices.Contains([]int{301, 302, 303, 307, 308}, status) {
+		return status, nil
+	}
+	return 0, fmt.Errorf("%q is not a kind of redirect", name)
+}
+
+func (a attempt) act(rule, action *element) error {
+	entry := symbolic.Entry{When: a.When, Sight: symbolic.PassedURL}
+	entry.Rule.Source = rules.Source{Position: cmp.Or(a.entry.From, rule.at)}
+	if a.entry.From.File == "" {
+		entry.Rule.Comment = rule.get("name")
+	}
+	switch strings.ToLower(action.get("type")) {
+	case "redirect", "rewrite":
+		return a.move(rule, action, entry)
+	case "abortrequest":
+		a.result.Notef("AbortRequest drops the connection; the imported rules answer 403 instead")
+		entry.Rule.Respond = 403
+	case "customresponse":
+		status, _ := strconv.Atoi(action.get("statusCode"))
+		if status < 200 || status > 599 {
+			return fmt.Errorf("%q is not a status", action.get("statusCode"))
+		}
+		entry.Rule.Respond, entry.Rule.Body = status, action.get("statusDescription")
+	default:
+		return fmt.Errorf("%q is not a type of action", action.get("type"))
+	}
+	a.add(a.scope, entry)
+	return nil
+}
+
+// move adds a redirect, a rewrite, or for a rewrite to a full URL a proxy.
+func (a attempt) move(rule, action *element, template symbolic.Entry) error {
+	choice, err := a.expand(action.get("url"))
+	if err != nil {
+		return err
+	}
+	for _, c := range choice {
+		entry, value := template, c.Value
+		isFull := len(value) > 0 && (value[0].Kind == symbolic.Scheme || value[0].Kind == symbolic.Text && fullURL.MatchString(value[0].Text))
+		if !isFull && !value.StartsWith("/") && (len(value) == 0 || value[0].Kind != symbolic.Path) {
+			value = symbolic.Literal(a.scope.path + "/").Plus(value)
+		}
+		if !action.is("appendQueryString", "false") {
+			value = value.WithQuery()
+		}
+		target, err := a.captures.Target(value)
+		if err != nil {
+			return err
+		}
+		r := &entry.Rule
+		entry.When, r.Source.Position = importer.All(entry.When, c.When, target.Needs), cmp.Or(c.From, r.Source.Position)
+		switch {
+		case action.is("type", "Redirect"):
+			r.Redirect, r.KeepQuery = target.Text, target.KeepQuery
+			r.Status, err = redirectStatus(action.get("redirectType"))
+		case !isFull:
+			r.Rewrite, r.KeepQuery, entry.PassesOn = target.Text, target.KeepQuery, !rule.is("stopProcessing", "true")
+		case !strings.HasPrefix(target.Text, "http") || strings.Contains(target.Text, "://{"):
+			err = errors.New("a backend's address cannot come from the request")
+		default:
+			r.Proxy, r.Links = rules.List{target.Text}, new(false)
+		}
+		if err != nil {
+			return err
+		}
+		a.add(a.scope, entry)
+	}
+	return nil
+}
