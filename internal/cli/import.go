@@ -12,11 +12,17 @@ import (
 
 	"waypost/internal/importer"
 	"waypost/internal/importer/apache"
+	"waypost/internal/importer/iis"
+	"waypost/internal/importer/netlify"
+	"waypost/internal/importer/nginx"
 )
 
 // importers holds the importer of each kind of source.
 var importers = map[string]importer.Importer{
-	"apache": apache.Import,
+	"apache":  apache.Import,
+	"iis":     iis.Import,
+	"netlify": netlify.Import,
+	"nginx":   nginx.Import,
 }
 
 func init() { commands = append(commands, importCommand) }

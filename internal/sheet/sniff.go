@@ -3,6 +3,7 @@ package sheet
 import (
 	"bytes"
 	"regexp"
+	"slices"
 )
 
 const sampleLines = 200
@@ -29,6 +30,9 @@ func sniff(head []byte) dialect {
 	}
 	best, bestScore := dialect{separator: Tab}, 0
 	for _, separator := range []Separator{Tab, Comma, Semicolon, Space} {
+		if separator == Space && best.hasHeader(lines) {
+			break
+		}
 		candidate := dialect{separator: separator}
 		if score := candidate.score(lines); score > bestScore {
 			best, bestScore = candidate, score
@@ -56,6 +60,21 @@ func (d dialect) score(lines [][]byte) int {
 		return 0
 	}
 	return split + 2*pairs
+}
+
+// hasHeader reports whether a line without URLs has as many cells as nearly all the lines after it. The spaces in such
+// a table's cells then mean nothing, whatever they happen to stand between.
+func (d dialect) hasHeader(lines [][]byte) bool {
+	var width, rows, alike int
+	for _, line := range lines {
+		cells, _ := d.split(line, nil)
+		if rows == 0 && !slices.ContainsFunc(cells, LooksLikeURL) {
+			width = len(cells)
+		} else if rows++; len(cells) == width {
+			alike++
+		}
+	}
+	return width > 1 && 4*alike > 3*rows
 }
 
 // isPair reports whether the cells hold a URL, and also a second URL or a status.

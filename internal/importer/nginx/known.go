@@ -96,7 +96,7 @@ func (t *translator) review(block *directive) error {
 		case len(d.args) < form.least || len(d.args) > form.most:
 			faults = append(faults, faultAt(d.at, `%.80q has the wrong number of arguments; is a ";" missing?`, d))
 		case d.isBlock && !form.isBlock:
-			faults = append(faults, faultAt(d.at, `%.80q takes no block; put a pattern with "{" in quotes`, d))
+			faults = append(faults, faultAt(d.at, `%.80q takes no block; is a ";" missing?`, d))
 		case d.isBlock != form.isBlock:
 			faults = append(faults, faultAt(d.at, `%.80q needs a block`, d))
 		case form.within != "" && !slices.Contains(strings.Fields(form.within), block.name):

@@ -2,6 +2,7 @@ package nginx
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"waypost/rules"
@@ -68,6 +69,8 @@ func last(directives []*directive) *directive {
 }
 
 const maxDepth = 64
+
+var repeatCount = regexp.MustCompile(`^\d+(?:,\d*)?\}`)
 
 // parser splits a file as nginx does. The published parsers differ from it: they end the file at a stray "}", cut
 // words at "}" and "\;", and give a block the line on which it ends.
@@ -145,6 +148,8 @@ func (p *parser) finish(d *directive, depth int) (err error) {
 	p.skip(1)
 	switch {
 	case !d.isBlock:
+	case len(d.args) > 0 && repeatCount.MatchString(p.text):
+		err = faultAt(d.at, `%.60q opens a block; put a pattern with "{" in quotes`, d)
 	case depth == maxDepth:
 		err = faultAt(d.at, "blocks are nested more than %d deep", maxDepth)
 	case strings.HasSuffix(d.name, "_by_lua_block"):
