@@ -45,7 +45,10 @@ func sniff(head []byte) dialect {
 func (d dialect) score(lines [][]byte) int {
 	var split, pairs int
 	for _, line := range lines {
-		cells, _ := d.split(line, nil)
+		cells, err := d.split(line, nil)
+		if err != nil {
+			cells = append(cells, line) // in place of a quoted cell that goes on in the next line
+		}
 		// The spaces of a title say nothing. "/a," has an empty second cell, but "/a /b;" only ends in a semicolon.
 		isProse := d.separator == Space && !LooksLikeURL(trim(line))
 		if len(cells) > 1 && !isProse && (countFilled(cells) > 1 || indexSpace(cells[0]) < 0) {

@@ -49,7 +49,7 @@ type Value []Part
 var RequestURI = Value{{Kind: Path}, {Kind: Mark}, {Kind: Query}}
 
 // Literal returns the value that is always this text.
-func Literal(text string) Value { return Value{}.Plus(Value{{Text: text}}) }
+func Literal(text string) Value { return Value(nil).Plus(Value{{Text: text}}) }
 
 // Plus returns one value after the other.
 func (v Value) Plus(other Value) Value {
