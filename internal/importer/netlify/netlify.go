@@ -176,7 +176,7 @@ func (t *translator) serveFolder(file string) {
 		symbolic.Entry{Rule: importer.Rule{Rule: rules.Rule{Source: at, Respond: 404}}, When: rules.Condition{Path: `^/_(redirects|headers)$`}},
 		symbolic.Entry{
 			Rule: importer.Rule{Rule: rules.Rule{Source: at, Rewrite: "{path}.html", Final: true}},
-			When: rules.Condition{Exists: t.folder + "/{path}.html", Kind: "file"},
+			When: rules.Condition{Exists: t.folder + "{path}.html", Kind: "file"},
 		},
 		symbolic.Entry{Rule: importer.Rule{Rule: files, Mount: "/*"}})
 	if headers := filepath.Join(t.folder, "_headers"); importer.IsFile(headers) {

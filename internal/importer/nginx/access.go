@@ -76,17 +76,36 @@ func deniesAll(block *directive) bool {
 
 func (s *server) addGuards() {
 	for _, kind := range restrictionKinds() {
-		owners := make([]*directive, len(s.locations))
-		for i, l := range s.locations {
+		s.guardEach(kind.guard, func(block *directive) *directive {
 			// A return is answered before access is checked.
-			if l.block == s.block || l.block.own("return") == nil {
-				owners[i] = kind.inForce(l.block)
+			if block != s.block && block.own("return") != nil {
+				return nil
 			}
-		}
-		for i, owner := range owners {
-			if owner != nil && slices.Index(owners, owner) == i {
-				kind.guard(s, s.locations[i].block, s.reachOf(owner, owners))
+			return kind.inForce(block)
+		})
+	}
+	// nginx decodes "%2F" before it picks a location. Here only a guard does, and a backend may too.
+	if slices.ContainsFunc(s.locations, func(l *location) bool { return l.block.own("proxy_pass") != nil }) {
+		s.guardEach(func(s *server, block *directive, when rules.Condition) {
+			s.addGuard(rules.Guard{Source: block.source(), Allow: rules.Networks{}}, when, "")
+		}, func(block *directive) *directive {
+			if first := block.own(rewriteDirectives...); block != s.block && first != nil && first[0].String() == "return 403" {
+				return first[0]
 			}
+			return nil
+		})
+	}
+}
+
+func (s *server) guardEach(guard func(*server, *directive, rules.Condition), inForce func(*directive) *directive) {
+	owners, seen := make([]*directive, len(s.locations)), map[*directive]bool{nil: true}
+	for i, l := range s.locations {
+		owners[i] = inForce(l.block)
+	}
+	for i, owner := range owners {
+		if !seen[owner] {
+			seen[owner] = true
+			guard(s, s.locations[i].block, s.reachOf(owner, owners))
 		}
 	}
 }
@@ -111,8 +130,9 @@ func (s *server) reachOf(owner *directive, owners []*directive) rules.Condition 
 		switch here := symbolic.Unnamed(l.When); {
 		case owners[i] == owner:
 			inside = append(inside, here)
+		case deniesAll(l.block) && l.block.own("return") == nil:
 		case i <= final || l.block == owner.parent:
-			if _, _, possible := symbolic.Split(importer.All(here, symbolic.Unnamed(when))); possible {
+			if symbolic.Possible(importer.All(here, when)) {
 				regex, rest, _ := symbolic.Split(importer.All(here, importer.Not(importer.Any(inside...))))
 				when = importer.All(when, importer.Not(importer.All(rules.Condition{Path: regex}, importer.All(rest...))))
 			}

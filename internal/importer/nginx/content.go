@@ -119,8 +119,8 @@ func (s *scope) tryFiles(try *directive) error {
 	}
 	pass := handler(s.block)
 	isScript := pass != nil && pass.name == "fastcgi_pass"
-	if isScript && final == nil && slices.Contains([]string{"$uri", "$fastcgi_script_name"}, candidates[0]) ||
-		pass == nil && slices.Equal(candidates, []string{"$uri", "$uri/"}) {
+	if isScript && final == nil && candidates[0] == "$fastcgi_script_name" ||
+		pass == nil && (slices.Equal(candidates, []string{"$uri", "$uri/"}) || final == nil && len(candidates) == 1 && candidates[0] == "$uri" && !s.takesFolders()) {
 		s.serve(final)
 		return nil
 	}

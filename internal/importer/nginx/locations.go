@@ -124,7 +124,7 @@ func narrowed(outer symbolic.Found, test rules.Condition) symbolic.Found {
 // locate returns the location that nginx picks for a path, or nil if none does.
 func (s *server) locate(path string) *location {
 	for _, l := range s.locations {
-		if _, _, possible := symbolic.Split(importer.All(symbolic.Unnamed(l.When), rules.Condition{Path: importer.Exact(path)})); possible {
+		if symbolic.Possible(importer.All(l.When, rules.Condition{Path: importer.Exact(path)})) {
 			return l
 		}
 	}

@@ -200,8 +200,6 @@ func (s *scope) rewriteTo(at rules.Source, value symbolic.Value) (*symbolic.Entr
 	return s.given(target.Needs).emit(importer.Rule{Rule: rules.Rule{Source: at, Rewrite: target.Text, OldLinkOptions: rules.OldLinkOptions{KeepQuery: target.KeepQuery}}}), nil
 }
 
-var matchesEveryPath = regexp.MustCompile(`^\^?/?(?:\(?\.\*\)?\$?)?$`)
-
 func (s *scope) rewrite(d *directive, following []*directive) (outcome, error) {
 	found, err := s.match(symbolic.Value{{Kind: symbolic.Path}}, d.args[0], false)
 	if err != nil {
@@ -235,7 +233,9 @@ func (s *scope) rewrite(d *directive, following []*directive) (outcome, error) {
 		}
 		return err
 	})
-	if err == nil && matchesEveryPath.MatchString(d.args[0]) && (flag != "" || absoluteTarget.MatchString(text)) && (s.location != nil || s.entries[len(s.entries)-1].Rule.Rewrite == "") {
+	// A server's own rewrite leads on to its locations.
+	isFinal := s.location != nil && (flag != "" || len(following) == 0) || flag == "permanent" || flag == "redirect" || absoluteTarget.MatchString(text)
+	if err == nil && isFinal && !symbolic.Possible(importer.All(s.when, importer.Not(found.When))) {
 		return answered, nil
 	}
 	return goesOn, err

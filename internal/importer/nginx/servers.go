@@ -136,6 +136,8 @@ func (t *translator) servers(whole, scoped bool) []*server {
 			switch {
 			case c.name == "":
 				rest = append(rest, site(c, ""))
+			case !scoped && !wildcards && slices.Contains(byName[""], claim{block, "", c.listener}):
+				// The default server gets its own names anyway.
 			case plainName.MatchString(c.name):
 				named = append(named, site(c, c.name))
 			default:
@@ -144,11 +146,8 @@ func (t *translator) servers(whole, scoped bool) []*server {
 				}
 			}
 		}
-		switch {
-		case scoped && named != nil:
+		if scoped && named != nil {
 			rest = nil
-		case rest != nil && !wildcards && len(byBlock) == 1:
-			named = nil
 		}
 		if sites := bothSchemes(append(named, rest...)); sites != nil {
 			byHost = append(byHost, &server{translator: t, block: block, sites: sites})

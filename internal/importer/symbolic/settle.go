@@ -92,6 +92,12 @@ func keepNames(when rules.Condition, names map[string]string) rules.Condition {
 // Unnamed returns the condition without its captures.
 func Unnamed(when rules.Condition) rules.Condition { return keepNames(when, nil) }
 
+// Possible reports whether the tests on the path leave any request for which the condition holds.
+func Possible(when rules.Condition) bool {
+	_, _, possible := Split(Unnamed(when))
+	return possible
+}
+
 // Split takes the narrowest test on the path out of a condition, and drops the other tests that it decides.
 func Split(when rules.Condition) (regex string, rest []rules.Condition, possible bool) {
 	tests := importer.When(importer.All(when))
