@@ -25,7 +25,7 @@ var (
 // answer translates a location.
 func (s *scope) answer() {
 	if s.location.own("internal") != nil && s.jumps == 0 {
-		s.add(importer.Rule{Rule: rules.Rule{Source: s.location.source(), Respond: 404}}, s.when, symbolic.ClientURL)
+		s.add(importer.Rule{Rule: rules.Rule{Source: s.location.source(), Respond: 404, Page: s.errorPages()["404"]}}, s.when, symbolic.ClientURL)
 	}
 	if s.location != s.server.block && s.run(s.location.children) == answered {
 		return

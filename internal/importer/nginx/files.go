@@ -112,21 +112,18 @@ func (s *scope) jumpOrList(missing *jump) error {
 	return nil
 }
 
-// fallback returns the fallback that does the same as a jump, or "". A fallback keeps the query, which only a
-// page that is not a script may get unasked.
+// fallback returns the fallback that does the same as a jump to a plain file, or "". It will not do for a script,
+// since it always keeps the query, and does not fire for "/index.php/a".
 func (s *scope) fallback(missing *jump) string {
 	if missing == nil || !strings.HasPrefix(missing.to, "/") {
 		return ""
 	}
 	value, err := s.single(missing.to)
-	if err != nil {
+	page, constant := value.WithoutQuery().Constant()
+	if l := s.locate(page); err != nil || !constant || l == nil || handler(l.block) != nil {
 		return ""
 	}
-	target, err := s.captures.Target(value)
-	if l := s.locate(target.Text); err != nil || strings.ContainsAny(target.Text, "{?") || target.KeepQuery != nil && (l == nil || handler(l.block) != nil) {
-		return ""
-	}
-	return target.Text
+	return importer.Literal(page)
 }
 
 // addIndexRewrites sends a folder to an index document that another location answers, such as index.php. The files

@@ -3,7 +3,6 @@ package symbolic
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,7 +33,6 @@ var (
 	errNoTest    = errors.New("no rule can test this mix of variables")
 	knownMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "TRACK", "CONNECT",
 		"PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "PURGE", "DEBUG"}
-	addressStart = regexp.MustCompile(`^\^?((?:\d+\\?\.){1,3})(?:\.[*+]\$?)?$`)
 )
 
 func (c *Captures) next() string {
@@ -172,7 +170,8 @@ func (m *matcher) test(value Value, tokens []string) (rules.Condition, error) {
 	case Method:
 		return methodTest(m.regex(tokens)), nil
 	case Client:
-		return clientTest(tokens)
+		networks, err := importer.NetworksMatching(strings.Join(tokens, ""))
+		return rules.Condition{Client: networks}, err
 	}
 	return rules.Condition{}, errors.New("no rule can test a capture again; write the test into the first pattern")
 }
@@ -274,26 +273,3 @@ func methodTest(regex string) rules.Condition {
 	return test
 }
 
-// clientTest understands whole addresses, and their first numbers.
-func clientTest(tokens []string) (test rules.Condition, err error) {
-	if last := len(tokens) - 1; last > 3 && tokens[0] == "^" && importer.Opens(tokens[1]) && tokens[last] == "$" && importer.Closing(tokens, 1) == last-1 {
-		tokens = tokens[2 : last-1]
-	}
-	for _, alternative := range importer.Alternatives(tokens) {
-		text := strings.Join(alternative, "")
-		bits := -1
-		if start := addressStart.FindStringSubmatch(text); start != nil {
-			numbers := strings.Count(start[1], ".")
-			text, bits = start[1]+strings.Repeat("0.", 3-numbers)+"0", 8*numbers
-		}
-		address, err := netip.ParseAddr(strings.ReplaceAll(strings.Trim(text, "^$"), `\.`, "."))
-		if err != nil {
-			return test, errors.New("the pattern for the client's address is not a list of networks")
-		}
-		if bits < 0 {
-			bits = address.BitLen()
-		}
-		test.Client = append(test.Client, netip.PrefixFrom(address, bits))
-	}
-	return test, nil
-}

@@ -29,7 +29,7 @@ func (m *matcher) requestURI(tokens []string) (rules.Condition, error) {
 		}
 		return importer.Any(tests...), nil
 	}
-	if mark := indexOutsideGroups(tokens, `\?`, "[?]"); mark >= 0 {
+	if mark := importer.TopLevel(tokens, `\?`, "[?]"); mark >= 0 {
 		path, query := importer.Constant(true), []string{"."}
 		if mark > 0 {
 			path = m.path(append(decoded(tokens[:mark]), "$"))
@@ -80,22 +80,12 @@ func (m *matcher) addQueryToLastGroup(tokens []string) {
 
 // hostAndPath splits a regex on "host/path" at its first slash.
 func (m *matcher) hostAndPath(rest Value, tokens []string) (rules.Condition, error) {
-	slash := indexOutsideGroups(tokens, "/")
-	if slash < 0 || len(importer.Alternatives(tokens)) > 1 || tokens[0] != "^" {
+	slash := importer.TopLevel(tokens, "/")
+	if slash < 0 || tokens[0] != "^" {
 		return rules.Condition{}, errNoTest
 	}
 	path, err := m.test(rest, append([]string{"^"}, tokens[slash:]...))
 	return importer.All(hostTest(append(slices.Clone(tokens[:slash]), "$")), path), err
-}
-
-// indexOutsideGroups finds one of the wanted tokens where it is neither in a group nor optional.
-func indexOutsideGroups(tokens []string, wanted ...string) int {
-	for i := 0; i < len(tokens); i = importer.Closing(tokens, i) + 1 {
-		if slices.Contains(wanted, tokens[i]) && (i+1 == len(tokens) || !importer.Quantifies(tokens[i+1])) {
-			return i
-		}
-	}
-	return -1
 }
 
 // decoded respells the percent-escapes in a regex, all but %2F, as the letters that they stand for.
