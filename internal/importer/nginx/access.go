@@ -125,20 +125,40 @@ func (s *server) reachOf(owner *directive, owners []*directive) rules.Condition 
 	if owner.parent.name != "location" && patternOf(s.locations[final].block) != "/" {
 		final = len(s.locations) - 1
 	}
-	var inside []rules.Condition
+	var inside, outside []rules.Condition
+	var outsidePaths []string
 	for i, l := range s.locations {
 		switch here := symbolic.Unnamed(l.When); {
 		case owners[i] == owner:
 			inside = append(inside, here)
 		case deniesAll(l.block) && l.block.own("return") == nil:
-		case i <= final || l.block == owner.parent:
-			if symbolic.Possible(importer.All(here, when)) {
-				regex, rest, _ := symbolic.Split(importer.All(here, importer.Not(importer.Any(inside...))))
-				when = importer.All(when, importer.Not(importer.All(rules.Condition{Path: regex}, importer.All(rest...))))
+		case (i <= final || l.block == owner.parent) && symbolic.Possible(importer.All(here, when)):
+			tests := []rules.Condition{here}
+			for _, earlier := range inside {
+				if symbolic.Possible(importer.All(here, earlier)) {
+					tests = append(tests, importer.Not(earlier))
+				}
+			}
+			if regex, rest, possible := symbolic.Split(importer.All(tests...)); possible && rest == nil && regex != "" && !importer.Backtracks(regex) {
+				outsidePaths = append(outsidePaths, regex)
+			} else if possible {
+				outside = append(outside, importer.All(rules.Condition{Path: regex}, importer.All(rest...)))
 			}
 		}
 	}
-	return when
+	return importer.All(when, importer.Not(importer.Any(append(anyPath(outsidePaths), outside...)...)))
+}
+
+// anyPath returns a test for each regex, or for many regexes one test.
+func anyPath(regexes []string) (tests []rules.Condition) {
+	const few = 8
+	if len(regexes) > few {
+		return []rules.Condition{{Path: "(?:" + strings.Join(regexes, ")|(?:") + ")"}}
+	}
+	for _, regex := range regexes {
+		tests = append(tests, rules.Condition{Path: regex})
+	}
+	return tests
 }
 
 // guardNamed adds the restrictions that a named location has of its own, for the requests that are sent there.

@@ -54,12 +54,15 @@ var irrelevant = anyOf(`
 	\w+_log log_\w+ open_\w+ \w+_hash_\w+ \w+_temp_\w+ \w+_buffers?(?:_size)? \w*buffering \w+_busy_buffers_size
 	sendfile\w* tcp_\w+ aio\w* directio\w* read_ahead postpone_output keepalive\w* lingering_\w+ reset_timedout_connection
 	client_(?:body|header)_\w+ \w*send_timeout resolver\w* server_tokens msie_\w+ \w+_pool_size max_ranges chunked_transfer_encoding
-	gzip_\w+ gunzip brotli\w* zstd\w* http2\w* http3\w* quic_\w+ etag if_modified_since charset\w* source_charset override_charset
+	gzip_\w+ gunzip brotli\w* zstd\w* http2\w* http3\w* quic_\w+ etag if_modified_since charset_types
 	absolute_redirect port_in_redirect server_name_in_redirect recursive_error_pages uninitialized_variable_warn
 	underscores_in_headers ignore_invalid_headers merge_slashes autoindex_\w+ limit_\w+_log_level limit_req_status limit_conn_zone
-	proxy_(?:http_version|redirect|next_upstream\w*|socket_keepalive|pass_header|ignore_\w+|ssl_(?:server_name|session_reuse|protocols|ciphers|verify_depth))
+	proxy_(?:http_version|next_upstream\w*|socket_keepalive|pass_header|ignore_\w+|ssl_(?:server_name|session_reuse|protocols|ciphers|verify_depth))
 	fastcgi_(?:split_path_info|keep_conn|connect_timeout|next_upstream\w*|pass_header|ignore_\w+)
-	(?:proxy|fastcgi)_(?:no_)?cache\w* (?:uwsgi|scgi)_param`)
+	(?:proxy|fastcgi)_(?:no_cache|cache_\w+) (?:uwsgi|scgi)_param`)
+
+// byDefault matches whole directives that are irrelevant only with these arguments.
+var byDefault = regexp.MustCompile(`(?i)^(?:proxy_redirect (?:off|default)|charset (?:off|utf-?8)|(?:proxy|fastcgi)_cache off)$`)
 
 // belongsElsewhere holds what a user sets in the main file, since imported rules have no say in it.
 var belongsElsewhere = []struct {
@@ -68,6 +71,7 @@ var belongsElsewhere = []struct {
 }{
 	{anyOf(`ssl\w*`), "certificates and TLS settings are not imported; set [listen] https and [tls] in the main file"},
 	{anyOf(`set_real_ip_from real_ip_\w+`), "set_real_ip_from is not imported; list those networks in [listen] trusted_proxies"},
+	{anyOf(`(?:proxy|fastcgi)_cache`), "Waypost has no cache, so every request reaches the backend"},
 	{anyOf(`client_max_body_size`), "client_max_body_size is not imported; the limit on uploads is set in the main file"},
 }
 
@@ -109,7 +113,7 @@ func (t *translator) review(block *directive) error {
 }
 
 func (t *translator) reviewUnknown(d *directive) {
-	if irrelevant.MatchString(d.name) || restrictions.MatchString(d.name) && !restricts(d) {
+	if irrelevant.MatchString(d.name) || byDefault.MatchString(d.String()) || restrictions.MatchString(d.name) && !restricts(d) {
 		return
 	}
 	for _, setting := range belongsElsewhere {

@@ -67,7 +67,11 @@ func (l *loader) load(path string) (http *directive, whole bool, err error) {
 	return http, whole, nil
 }
 
+// adopt links a finished tree.
 func adopt(parent *directive) {
+	if len(parent.children) > 16 {
+		parent.lookedUp = map[string][]*directive{}
+	}
 	for _, child := range parent.children {
 		child.parent = parent
 		adopt(child)

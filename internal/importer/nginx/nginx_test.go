@@ -18,7 +18,7 @@ func TestMalformedInputNamesItsLine(t *testing.T) {
 		"server {\n  location / {\n}":                 `:1: the block of "server" has no "}"`,
 		"server {\n}\n}\nserver {}":                   `:3: unexpected "}"`,
 		"\nreturn 200 \"a;\n":                         ":2: a quote is opened",
-		"\nreturn 301 “/a”;\n":                        ":2: “/a” starts with a curly quote",
+		"\nreturn 301 “/a”;\n":                        `:2: "“/a”" starts with a curly quote`,
 		"root /a\nindex b;":                           `:1: "root /a index b" has the wrong number`,
 		"\nrewrite ^/a{2}$ /b;":                       `:2: "rewrite ^/a" opens a block`,
 		"server {\n alias /a;\n}":                     `:2: "alias" is not allowed in "server"`,

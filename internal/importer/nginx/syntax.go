@@ -3,6 +3,7 @@ package nginx
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"waypost/rules"
@@ -17,6 +18,8 @@ type directive struct {
 	isBlock  bool
 	children []*directive
 	parent   *directive
+	// lookedUp remembers the answers of own, which a long block is asked for each of its rules.
+	lookedUp map[string][]*directive
 }
 
 // String returns the directive without its block.
@@ -36,12 +39,17 @@ func (d *directive) source() rules.Source { return rules.Source{Position: d.at} 
 
 // own returns the block's directives that have one of these names.
 func (d *directive) own(names ...string) (found []*directive) {
+	key := strings.Join(names, " ")
+	if found, known := d.lookedUp[key]; known {
+		return found
+	}
 	for _, child := range d.children {
-		for _, name := range names {
-			if child.name == name {
-				found = append(found, child)
-			}
+		if slices.Contains(names, child.name) {
+			found = append(found, child)
 		}
+	}
+	if d.lookedUp != nil {
+		d.lookedUp[key] = found
 	}
 	return found
 }
@@ -196,7 +204,7 @@ func (p *parser) word() (string, error) {
 	}
 	word := unescaper.Replace(p.text[start:end])
 	if start == 0 && strings.ContainsAny(word[:min(len(word), 3)], "“”‘’") {
-		return "", faultAt(p.at, "%.60s starts with a curly quote; write a straight one", word)
+		return "", faultAt(p.at, "%.60q starts with a curly quote; write a straight one", word)
 	}
 	p.skip(end + start)
 	return word, nil
