@@ -1,12 +1,9 @@
 package e2e
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -109,22 +106,18 @@ func TestImportedNginxCorpusGivesNginxsAnswers(t *testing.T) {
 	}
 }
 
-func wantRecordedAnswers(t *testing.T, server *testkit.Server, path string) {
-	file, _ := os.Open(path)
-	total, agreed := 0, 0
-	for lines := bufio.NewScanner(file); lines.Scan(); total++ {
-		var want struct {
-			Target, Location string
-			Status           int
-		}
-		json.Unmarshal(lines.Bytes(), &want)
-		const origin = "http://example.org"
-		got := server.Get(origin + want.Target)
-		if location := got.Header.Get("Location"); got.StatusCode == want.Status && resolvedLocation(origin, location) == resolvedLocation(origin, want.Location) {
-			agreed++
-		} else {
-			t.Errorf("%s\nnginx:  %d %s\nWaypost: %d %s", want.Target, want.Status, want.Location, got.StatusCode, location)
-		}
+func TestImportedNetlifyAndIISCorpusPassesCheck(t *testing.T) {
+	t.Parallel()
+	for source, kind := range map[string]string{
+		"netlify-kubernetes/_redirects": "netlify", "netlify-nuxt/_redirects": "netlify", "iis-umbraco/web.config": "iis",
+	} {
+		t.Run(filepath.Dir(source), func(t *testing.T) {
+			t.Parallel()
+			site := testkit.NewSite(t, importedRules)
+			imported := site.Run("import", kind, testkit.Shared(t, "corpus/maps/"+source), "--out", "out")
+			if checked := site.Run("check"); imported.Status != 0 || checked.Status != 0 {
+				t.Errorf("import: %+v\ncheck: %+v", imported, checked)
+			}
+		})
 	}
-	t.Logf("%d of %d agree", agreed, total)
 }

@@ -33,7 +33,7 @@ func (p *pattern) matchPath(captures *symbolic.Captures, path, target string) er
 	regex, names := "^", []string{}
 	for segment := range strings.SplitSeq(strings.TrimSuffix(path, "/"), "/") {
 		if name := placeholder.FindString(segment); name != "" && strings.HasPrefix(segment, name) {
-			regex, names, segment = regex+"/([^/]+)", append(names, name), segment[len(name):]
+			regex, names, segment = regex+"/(?P<"+name[1:]+">[^/]+)", append(names, name), segment[len(name):]
 		} else if segment != "" {
 			regex += "/"
 		}
@@ -76,8 +76,8 @@ func (p *pattern) matchQuery(captures *symbolic.Captures, parameters []pair) err
 	}
 	for _, parameter := range parameters {
 		value, names := regexp.QuoteMeta(parameter.value), []string(nil)
-		if strings.HasPrefix(parameter.value, ":") {
-			value, names = "([^&]*)", []string{parameter.value}
+		if parameter.value != "" && placeholder.FindString(parameter.value) == parameter.value {
+			value, names = "(?P<"+parameter.value[1:]+">[^&]*)", []string{parameter.value}
 		}
 		if err := p.add(captures, symbolic.Value{{Kind: symbolic.Query}}, start+regexp.QuoteMeta(parameter.key)+"="+value+end, names...); err != nil {
 			return err

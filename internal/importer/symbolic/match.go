@@ -3,6 +3,7 @@ package symbolic
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -35,9 +36,10 @@ var (
 		"PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "PURGE", "DEBUG"}
 )
 
-func (c *Captures) next() string {
+// next returns a new name, which ends in the one that the source has for the group, if any.
+func (c *Captures) next(own string) string {
 	c.count++
-	return fmt.Sprintf("capture%d_", c.count)
+	return fmt.Sprintf("capture%d_%s", c.count, own)
 }
 
 // Match returns the test that a regex is found in a value. The regex is one that importer.FromPCRE has accepted.
@@ -45,19 +47,16 @@ func (c *Captures) Match(value Value, regex string) (Found, error) {
 	if text, constant := value.Constant(); constant {
 		return matchText(text, regex), nil
 	}
-	flags, body := "", regex
-	if rest, blind := strings.CutPrefix(regex, "(?i)"); blind {
-		flags, body = "(?i)", rest
-	}
+	body, blind := importer.CutBlind(regex)
 	names, groups := map[int]string{}, map[string]Value{}
 	for number, own := range groupNames(body) {
-		names[number+1] = c.next()
+		names[number+1] = c.next(own)
 		for _, key := range []string{strconv.Itoa(number + 1), own} {
 			groups[key] = Value{{Kind: Capture, Text: names[number+1]}}
 		}
 	}
 	delete(groups, "")
-	m := matcher{Captures: c, flags: flags, groups: groups}
+	m := matcher{Captures: c, flags: importer.WithCase("", blind), groups: groups}
 	when, err := m.test(value, importer.Tokens(importer.NameGroups(body, names)))
 	return Found{when, groups}, err
 }
@@ -93,9 +92,13 @@ func matchText(text, regex string) Found {
 
 // Equal returns the test that a value is this text.
 func (c *Captures) Equal(value Value, text string, blind bool) (Found, error) {
-	flags := ""
-	if blind {
-		flags = "(?i)"
+	flags := importer.WithCase("", blind)
+	if len(value) == 1 && value[0].Kind == Client {
+		address, err := netip.ParseAddr(text)
+		if err != nil {
+			return Found{}.Not(), nil
+		}
+		return Found{When: rules.Condition{Client: rules.Networks{netip.PrefixFrom(address, address.BitLen())}}}, nil
 	}
 	if len(value) == 1 && value[0].Kind == Capture && c.pathRegex[value[0].Text] != "" {
 		return Found{When: pinGroup(c.pathRegex[value[0].Text], value[0].Text, text, flags)}, nil

@@ -1,6 +1,7 @@
 package symbolic
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -9,29 +10,36 @@ import (
 
 	"waypost/internal/importer"
 	"waypost/rules"
+	"waypost/urlmatch"
 )
 
-var captureName = regexp.MustCompile(`capture\d+_`)
+var captureName = regexp.MustCompile(`capture\d+_(\w*)`)
 
 // settle makes the most telling test on the path the rule's regex, and gives the captures that it uses short names.
 func settle(rule importer.Rule, when rules.Condition) (settled importer.Rule, possible bool) {
 	names := map[string]string{}
 	eachTemplate(&rule.Rule, &when, func(text string) string {
-		for _, name := range captureName.FindAllString(text, -1) {
-			if names[name] == "" {
-				names[name] = "v" + strconv.Itoa(len(names)+1)
+		for _, found := range captureName.FindAllStringSubmatch(text, -1) {
+			name, own := found[0], found[1]
+			if own == "" || slices.Contains(urlmatch.RequestNames, own) || slices.Contains(slices.Collect(maps.Values(names)), own) {
+				own = "v" + strconv.Itoa(len(names)+1)
 			}
+			names[name] = cmp.Or(names[name], own)
 		}
 		return text
 	})
 	if rule.Regex, rule.When, possible = Split(keepNames(when, names)); !possible {
 		return rule, false
 	}
-	captured := map[string]bool{}
-	for number, name := range groupNames(rule.Regex) {
-		names[name], captured[name] = strconv.Itoa(number+1), true
+	captured, kept := map[string]bool{}, map[int]string{}
+	for i, name := range groupNames(rule.Regex) {
+		if captured[name] = true; names[name] != "" && strings.HasSuffix(name, "_"+names[name]) {
+			kept[i+1] = names[name]
+		} else {
+			names[name] = strconv.Itoa(i + 1)
+		}
 	}
-	rule.Regex = importer.NameGroups(rule.Regex, nil)
+	rule.Regex = importer.NameGroups(rule.Regex, kept)
 	when = eachRegex(importer.All(rule.When...), func(regex string) string {
 		return captureName.ReplaceAllStringFunc(regex, func(name string) string {
 			captured[name] = true
@@ -75,7 +83,7 @@ func eachRegex(when rules.Condition, change func(string) string) rules.Condition
 	})[0]
 }
 
-var namedGroup = regexp.MustCompile(`\(\?P<capture\d+_>`)
+var namedGroup = regexp.MustCompile(`\(\?P<capture\d+_\w*>`)
 
 // keepNames takes the name off every group but these.
 func keepNames(when rules.Condition, names map[string]string) rules.Condition {
@@ -151,7 +159,7 @@ type paths struct {
 func newPaths(regex string) paths {
 	p := paths{reach: importer.NewReach(regex)}
 	if isFinite(regex) {
-		body, blind := strings.CutPrefix(regex, "(?i)")
+		body, blind := importer.CutBlind(regex)
 		for _, sample := range importer.Samples(body) {
 			if p.samples = append(p.samples, sample); blind {
 				p.samples = append(p.samples, strings.ToUpper(sample), strings.ToLower(sample))

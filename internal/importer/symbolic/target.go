@@ -97,7 +97,7 @@ func (c *Captures) spell(value Value, literal func(string) string) (Template, er
 		case Capture, QueryCapture:
 			name = part.Text
 		case Header, Cookie, Argument:
-			name = c.next()
+			name = c.next("")
 			t.Needs = importer.All(t.Needs, capturing(part, name))
 		}
 		if part.Filter != "" {

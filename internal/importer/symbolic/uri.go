@@ -29,7 +29,7 @@ func (m *matcher) requestURI(tokens []string) (rules.Condition, error) {
 		}
 		return importer.Any(tests...), nil
 	}
-	if mark := importer.TopLevel(tokens, `\?`, "[?]"); mark >= 0 {
+	if mark := importer.TopLevel(tokens, `\?`, "[?]"); mark >= 0 && (mark+1 == len(tokens) || !importer.Quantifies(tokens[mark+1])) {
 		path, query := importer.Constant(true), []string{"."}
 		if mark > 0 {
 			path = m.path(append(decoded(tokens[:mark]), "$"))
