@@ -81,7 +81,7 @@ func (s *scope) addProxy(at rules.Source, scheme, host string, uri symbolic.Valu
 	}
 	rule := s.newRule(at, 200)
 	for _, address := range s.addresses(host) {
-		rule.Proxy = append(rule.Proxy, backendOf(scheme, address)+target.Text)
+		rule.Proxy = append(rule.Proxy, backendOf(scheme, address, target.Text))
 	}
 	if rule.Proxy == nil {
 		return errors.New("the upstream block has no server that is up")
@@ -101,15 +101,17 @@ func (s *scope) addProxy(at rules.Source, scheme, host string, uri symbolic.Valu
 	return nil
 }
 
-func backendOf(scheme, address string) string {
+func backendOf(scheme, address, uri string) string {
 	scheme = cmp.Or(map[string]string{"grpc": "h2c", "grpcs": "https"}[scheme], scheme)
-	if socket, ok := strings.CutPrefix(address, "unix:"); ok {
-		return unixBackend(scheme, strings.TrimSuffix(socket, ":"))
+	socket, isUnix := strings.CutPrefix(strings.TrimSuffix(address, ":"), "unix:")
+	switch {
+	case !isUnix:
+		return scheme + "://" + address + uri
+	case uri != "":
+		socket += ":" + uri
 	}
-	return scheme + "://" + address
+	return scheme + "+unix://" + socket
 }
-
-func unixBackend(scheme, socket string) string { return scheme + "+unix://" + socket + ":" }
 
 func (s *scope) backendSettings(scheme string) rules.Backend {
 	backend := rules.Backend{ConnectTimeout: s.timeout("proxy_connect_timeout"), HTTP2: scheme == "grpcs"}
@@ -179,6 +181,9 @@ func (s *scope) fastCGI(pass *directive) error {
 		}
 		if isCGI {
 			rule.CGI, rule.Files = rule.Files, ""
+			if prefix := patternOf(s.location); fixed == "" && rule.Mount == "/*" && isPrefix(s.location) && strings.HasSuffix(prefix, "/") {
+				rule.CGI, rule.Mount = path.Join(rule.CGI, prefix), prefix+"*"
+			}
 			return
 		}
 		rule.Scripts = map[string]string{}

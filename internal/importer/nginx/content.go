@@ -188,7 +188,7 @@ func (s *scope) jumpTo(j *jump) error {
 	}
 	inner := *s
 	inner.block, inner.location, inner.variables, inner.variants = block, block, maps.Clone(s.variables), nil
-	inner.branch, inner.jumps = rules.Condition{}, s.jumps+1
+	inner.jumps++
 	if last(block.own("return")) == nil {
 		s.guardNamed(block, s.when)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"waypost/internal/importer"
 	"waypost/internal/importer/symbolic"
+	"waypost/rules"
 )
 
 var rewriteDirectives = []string{"return", "rewrite", "set", "break", "if"}
@@ -26,9 +27,9 @@ func (s *scope) conditional(d *directive) {
 	subject := variableName(words[0])
 	for _, outcome := range outcomes {
 		inner := s.where(outcome.Found)
-		inner.block, inner.branch, inner.variables = d, outcome.When, maps.Clone(s.variables)
+		inner.block, inner.variables = d, maps.Clone(s.variables)
 		// Inside, the tested variable has the one value that led there.
-		if !strings.HasPrefix(words[0], "!") && !strings.HasPrefix(words[0], "-") && !slices.ContainsFunc(d.own("set"), func(set *directive) bool { return variableName(set.args[0]) == subject }) {
+		if !strings.HasPrefix(words[0], "!") && !strings.HasPrefix(words[0], "-") {
 			inner.variables[subject] = symbolic.Choice{{Value: outcome.Case.Value, From: outcome.Case.From}}
 		}
 		// $request_uri stays the client's when the URL is rewritten, so a test of it must not see the new URL.
@@ -36,24 +37,39 @@ func (s *scope) conditional(d *directive) {
 			inner.sight = symbolic.ClientURL
 		}
 		result := inner.run(d.children)
-		for _, set := range d.own("set") {
-			if name := variableName(set.args[0]); builtIn[name] == nil {
-				s.variables[name] = inner.variables[name]
-			}
+		if result != answered {
+			s.takeVariables(inner, outcome.When)
+			s.after(inner, outcome.When, result)
 		}
-		s.after(inner, result)
 	}
 }
 
+// takeVariables gives each variable that an if block sets its value from there, where the block's test holds.
+func (s *scope) takeVariables(inner *scope, test rules.Condition) {
+	const mostCases = 1000
+	changed := map[string]symbolic.Choice{}
+	for _, set := range inner.block.own("set") {
+		name := variableName(set.args[0])
+		if builtIn[name] != nil {
+			continue
+		}
+		changed[name] = nil
+		if before, err := s.variable(name); err == nil && inner.variables[name] != nil && len(before) < mostCases {
+			changed[name] = inner.variables[name].Else(test, before)
+		}
+	}
+	maps.Copy(s.variables, changed)
+}
+
 // after deals with the requests that leave an if block unanswered.
-func (s *scope) after(inner *scope, result outcome) {
+func (s *scope) after(inner *scope, test rules.Condition, result outcome) {
 	hasSettings := slices.ContainsFunc(inner.block.children, func(d *directive) bool {
 		_, known := translated[d.name]
 		return known && !slices.Contains(rewriteDirectives, d.name) || restricts(d)
 	})
 	switch {
 	case result == stops && s.location == nil:
-		s.when = importer.All(s.when, importer.Not(symbolic.Unnamed(inner.branch)))
+		s.when = importer.All(s.when, importer.Not(symbolic.Unnamed(test)))
 	case result == stops:
 		inner.content()
 	case result == goesOn && hasSettings && s.location != nil:

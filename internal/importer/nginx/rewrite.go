@@ -20,10 +20,8 @@ type scope struct {
 	// block gives the settings, and location is the nearest block that is not an if.
 	block, location *directive
 	when            rules.Condition
-	// branch is the part of when that ifs have added.
-	branch rules.Condition
-	sight  symbolic.Sight
-	groups map[string]symbolic.Value
+	sight           symbolic.Sight
+	groups          map[string]symbolic.Value
 	// variables holds what set has set. A nil choice is a value that could not be worked out.
 	variables map[string]symbolic.Choice
 
@@ -103,15 +101,7 @@ func (s *scope) set(d *directive) {
 		return
 	}
 	// A value that cannot be worked out is reported where it is used.
-	value, _ := s.expand(d.args[1])
-	if value != nil && !importer.Always(s.branch) {
-		if before, err := s.variable(name); err == nil && len(before) < 1000 {
-			value = value.Else(s.branch, before)
-		} else {
-			value = nil
-		}
-	}
-	s.variables[name] = value
+	s.variables[name], _ = s.expand(d.args[1])
 }
 
 var absoluteTarget = regexp.MustCompile(`^(?:https?://|\$scheme|\$\{scheme\})`)
