@@ -64,7 +64,7 @@ func TestImportedNginxSetupsAgreeWithNginx(t *testing.T) {
 				t.Fatalf("import: %+v\ncheck: %+v", imported, checked)
 			}
 			if site.Read("fastcgi_params") != "" {
-				legacy.FPM(t, site.Address("php"), 1, nil)
+				legacy.FPM(t, site.Address("php"), 3, nil)
 			}
 			nginx, waypost := startNginxOn(t, site), site.Serve()
 			for line := range strings.SplitSeq(strings.TrimSpace(site.Read("requests")), "\n") {

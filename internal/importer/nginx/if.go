@@ -17,6 +17,9 @@ var rewriteDirectives = []string{"return", "rewrite", "set", "break", "if"}
 func (s *scope) conditional(d *directive) {
 	words := testOf(d)
 	outcomes, err := s.test(words, d.own("return") != nil && d.own("set", "break") == nil)
+	if err == nil && refuses(d) && s.lacksEntries(variableName(words[0])) {
+		err = errors.New("a file of its map cannot be found")
+	}
 	if err != nil {
 		s.untranslatable(d, s.when, "%v", err)
 		for _, set := range d.own("set") {
@@ -75,6 +78,10 @@ func (s *scope) after(inner *scope, test rules.Condition, result outcome) {
 	case result == goesOn && hasSettings && s.location != nil:
 		s.variants = append(s.variants, inner)
 	}
+}
+
+func (s *scope) lacksEntries(variable string) bool {
+	return s.tables[variable] != nil && s.tables[variable].own("include") != nil
 }
 
 func (s *scope) asksForRequestURI(variable string, depth int) bool {

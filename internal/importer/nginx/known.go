@@ -86,7 +86,7 @@ func restricts(d *directive) bool {
 	if d.name == "include" {
 		return d.parent.name == "location" || suggestsRestriction.MatchString(d.arg(0))
 	}
-	return restrictions.MatchString(d.name) && d.arg(0) != "off"
+	return restrictions.MatchString(d.name) && d.arg(0) != "off" && !strings.HasPrefix(d.arg(0), "optional")
 }
 
 // review lists what is not translated in a block, and returns the faults for which nginx itself would not start.
@@ -113,7 +113,7 @@ func (t *translator) review(block *directive) error {
 }
 
 func (t *translator) reviewUnknown(d *directive) {
-	if irrelevant.MatchString(d.name) || byDefault.MatchString(d.String()) || restrictions.MatchString(d.name) && !restricts(d) {
+	if irrelevant.MatchString(d.name) || byDefault.MatchString(d.String()) || restrictions.MatchString(d.name) && d.arg(0) == "off" {
 		return
 	}
 	for _, setting := range belongsElsewhere {
