@@ -65,7 +65,7 @@ func (a attempt) expand(text string) (symbolic.Choice, error) {
 				open = len(text)
 			}
 			next, text = symbolic.Only(symbolic.Literal(text[:open])), text[open:]
-		} else if end := closingBrace(text); end < 0 {
+		} else if end := importer.ClosingBrace(text); end < 0 {
 			err = errors.New(`a "{" is never closed`)
 		} else {
 			next, err = a.reference(text[1:end])
@@ -79,20 +79,6 @@ func (a attempt) expand(text string) (symbolic.Choice, error) {
 		}
 	}
 	return choice, nil
-}
-
-func closingBrace(text string) int {
-	depth := 0
-	for i, r := range text {
-		if r == '{' {
-			depth++
-		} else if r == '}' {
-			if depth--; depth == 0 {
-				return i
-			}
-		}
-	}
-	return -1
 }
 
 func (a attempt) reference(text string) (symbolic.Choice, error) {

@@ -57,7 +57,7 @@ func Import(file string, options importer.Options) (*importer.Result, error) {
 func (t *translator) translate(at rules.Position, words []string) error {
 	if slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(strings.ToLower(word), "role=") }) {
 		t.close(at, words[0])
-		return errors.New("Waypost does not know a client's role, so its paths are closed")
+		return errors.New("a client's role is not known here, so its paths are closed")
 	}
 	if !utf8.ValidString(strings.Join(words, " ")) {
 		return errors.New("the text is not UTF-8; save the file as UTF-8")
@@ -122,7 +122,7 @@ func (t *translator) act(entry *symbolic.Entry, l line, p *pattern) error {
 		rule.Proxy, rule.OnlyIfMissing, rule.Links, entry.Sight = rules.List{target.Text}, false, new(false), symbolic.ClientURL
 		rule.RequestHeaders.Set = map[string]string{"Host": absolute.FindStringSubmatch(l.to)[2]}
 	case strings.HasPrefix(l.to, "/.netlify/"):
-		return errors.New("Netlify's own functions cannot run here")
+		return errors.New("functions that run on Netlify cannot run here")
 	case strings.HasPrefix(l.to, "/"):
 		// Netlify applies one rule to a request.
 		rule.Rewrite, rule.Final = target.Text, true

@@ -17,7 +17,7 @@ func TestMalformedLinesAreListed(t *testing.T) {
 		"/old new":        `"new" is neither`,
 		"/old /new 30l":   `"30l" is neither`,
 		"/old /new 304":   "304 is neither",
-		"/old?a=1 /new":   `never matches a "?"`,
+		"/old?a=1 /new":   "never matches",
 		"/caf\xe9 /new":   "not UTF-8",
 		"/a /b Signed=ID": `"signed"`,
 	} {

@@ -27,7 +27,7 @@ type pattern struct {
 func (p *pattern) matchPath(captures *symbolic.Captures, path, target string) error {
 	path, splat := strings.CutSuffix(path, "*")
 	if strings.ContainsAny(path, "*?") {
-		return errors.New(`Netlify never matches a "?" in the old URL, or a "*" before its end`)
+		return errors.New(`a "?" in the old URL, or a "*" before its end, never matches`)
 	}
 	whole := strings.HasSuffix(path, "/")
 	regex, names := "^", []string{}
@@ -105,7 +105,7 @@ func (p *pattern) matchCondition(condition pair) error {
 		case "cookie":
 			tests = append(tests, rules.Condition{Cookie: value})
 		case "country":
-			return errors.New("Waypost does not know a client's country")
+			return errors.New("a client's country is not known here")
 		default:
 			return fmt.Errorf("no rule can test %q", condition.key)
 		}

@@ -64,7 +64,7 @@ func (s *server) order(block *directive, outer symbolic.Found) []*location {
 // is only remembered, and loses to the regexes of the blocks around it.
 func (s *server) search(block *directive, outer symbolic.Found) (decisive, prefixes []*location) {
 	var prefixBlocks, regexBlocks []*directive
-	for _, d := range block.own("location") {
+	for _, d := range append(slashRedirects(block), block.own("location")...) {
 		switch modifier, pattern := modifierOf(d); modifier {
 		case "=":
 			decisive = append(decisive, &location{d, narrowed(outer, rules.Condition{Path: importer.Exact(pattern)})})
@@ -140,18 +140,20 @@ func (s *server) named(name string) *directive {
 	return nil
 }
 
-// addSlashRedirects does as nginx does for a backend at "/a/": it redirects "/a" there, unless that is a location too.
-func (s *server) addSlashRedirects() {
-	patterns := map[string]bool{}
-	for _, l := range s.locations {
-		patterns[patternOf(l.block)] = true
+// slashRedirects returns the locations that nginx implies for a backend at "/a/": "/a" is redirected there, unless it is
+// a location too.
+func slashRedirects(block *directive) (implied []*directive) {
+	patterns := map[string]bool{"": true}
+	for _, d := range block.own("location") {
+		patterns[patternOf(d)] = true
 	}
-	for _, l := range s.locations {
-		modifier, pattern := modifierOf(l.block)
-		bare, slash := strings.CutSuffix(pattern, "/")
-		if slash && !strings.HasPrefix(modifier, "~") && bare != "" && !patterns[bare] && l.block.own(passes...) != nil {
-			rule := rules.Rule{Source: l.block.source(), Redirect: importer.Literal(pattern), Status: 301}
-			s.add(importer.Rule{Rule: rule}, importer.All(s.base.When, rules.Condition{Path: importer.Exact(bare)}), symbolic.EveryURL)
+	for _, d := range block.own("location") {
+		modifier, pattern := modifierOf(d)
+		if bare := strings.TrimSuffix(pattern, "/"); !patterns[bare] && !strings.HasPrefix(modifier, "~") && d.own(passes...) != nil {
+			redirect := &directive{name: "return", args: []string{"301", pattern + "$is_args$args"}, at: d.at}
+			redirect.parent = &directive{name: "location", args: []string{"=", bare}, at: d.at, children: []*directive{redirect}, parent: block}
+			implied = append(implied, redirect.parent)
 		}
 	}
+	return implied
 }

@@ -197,7 +197,6 @@ func (s *server) translate(alone bool) {
 	if top.run(s.block.children) == answered {
 		s.locations = nil
 	}
-	s.addSlashRedirects()
 	for _, l := range s.locations {
 		// Without a last rule, the rules that these are included in decide what is left.
 		if l.block != s.block || !alone || s.block.setting("root", "try_files") != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"waypost/internal/importer"
 	"waypost/rules"
 )
 
@@ -153,6 +154,9 @@ func (p *parser) block(opener *directive, depth int) (directives []*directive, e
 
 func (p *parser) finish(d *directive, depth int) (err error) {
 	d.isBlock = p.text[0] == '{'
+	if d.isBlock && strings.HasSuffix(d.name, "_by_lua_block") {
+		return p.skipCode(d)
+	}
 	p.skip(1)
 	switch {
 	case !d.isBlock:
@@ -160,8 +164,6 @@ func (p *parser) finish(d *directive, depth int) (err error) {
 		err = faultAt(d.at, `%.60q opens a block; put a pattern with "{" in quotes`, d)
 	case depth == maxDepth:
 		err = faultAt(d.at, "blocks are nested more than %d deep", maxDepth)
-	case strings.HasSuffix(d.name, "_by_lua_block"):
-		err = p.skipCode(d)
 	default:
 		d.children, err = p.block(d, depth+1)
 	}
@@ -169,19 +171,12 @@ func (p *parser) finish(d *directive, depth int) (err error) {
 }
 
 func (p *parser) skipCode(d *directive) error {
-	depth := 1
-	for i, r := range p.text {
-		if r == '{' {
-			depth++
-		} else if r == '}' {
-			depth--
-		}
-		if depth == 0 {
-			p.skip(i + 1)
-			return nil
-		}
+	end := importer.ClosingBrace(p.text)
+	if end < 0 {
+		return faultAt(d.at, `the block of %q has no "}"`, d.name)
 	}
-	return faultAt(d.at, `the block of %q has no "}"`, d.name)
+	p.skip(end + 1)
+	return nil
 }
 
 var unescaper = strings.NewReplacer(`\"`, `"`, `\'`, `'`, `\\`, `\`, `\t`, "\t", `\r`, "\r", `\n`, "\n")

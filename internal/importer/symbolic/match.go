@@ -275,4 +275,3 @@ func methodTest(regex string) rules.Condition {
 	}
 	return test
 }
-
