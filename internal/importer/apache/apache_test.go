@@ -132,3 +132,51 @@ func FuzzImport(f *testing.F) {
 		}
 	})
 }
+
+func TestOneFileStandsAtItsBaseAndServesNothing(t *testing.T) {
+	dir := unpack(t, []txtar.File{{Name: "htaccess.txt", Data: []byte("RewriteBase /blog/\nRewriteRule ^a$ b [R=301]\nHeader set X-A b\nOptions -Indexes\n")}})
+	for base, want := range map[string]string{"": `"/blog/a"`, "news/": `"/news/a"`} {
+		output := render(t, dir+"/htaccess.txt", importer.Options{Base: base})
+		text := output.Files[importer.RulesFile]
+		if !strings.Contains(text, want) || !strings.Contains(text, `"/blog/b"`) || strings.Contains(text, "\nfiles") ||
+			len(output.Omissions) != 1 || output.Omissions[0].Line != 3 {
+			t.Errorf("the base %q gives\n%s", base, text)
+		}
+	}
+}
+
+func TestWhatCannotBeReadIsListedWithItsLine(t *testing.T) {
+	for config, want := range map[string]string{
+		"\nInclude site.conf":                                "includes itself",
+		"\nInclude nowhere.conf":                             "no file matches",
+		"<Location /a>\nInclude auth.conf\n</Location>":      "the path is closed",
+		"<Macro M>\nUse M\n</Macro>\nUse M":                  "includes itself",
+		"\nDocumentRoot nowhere":                             "not on this machine",
+		"\nProxyPass /a ajp://127.0.0.1:8009/a":              "not a fixed http",
+		"\nRewriteMap m prg:/bin/cat":                        "only txt maps",
+		"\n<VirtualHost *:80>":                               "never closed",
+		"RewriteEngine On\nRewriteRule ^/a ${none:$1} [R,L]": "is not known",
+	} {
+		dir := unpack(t, []txtar.File{{Name: "site.conf", Data: []byte(config)}})
+		output := render(t, dir+"/site.conf", importer.Options{Out: dir + "/out"})
+		if len(output.Omissions) != 1 || output.Omissions[0].Line != 2 || !strings.Contains(output.Omissions[0].Reason, want) {
+			t.Errorf("%q gives %v, want %q at line 2", config, output.Omissions, want)
+		}
+		importertest.Compile(t, output, dir+"/out")
+	}
+}
+
+func TestALinkIsNoWayAroundARestriction(t *testing.T) {
+	dir := unpack(t, []txtar.File{{Name: "htdocs/private/.htaccess", Data: []byte("Require ip 192.0.2.1")}})
+	for link, target := range map[string]string{"twin": "private", "again": "."} {
+		if err := os.Symlink(target, filepath.Join(dir, "htdocs", link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	text := render(t, dir+"/htdocs", importer.Options{}).Files[importer.RulesFile]
+	for _, want := range []string{"\"/twin/*\"\nallow = [\"192.0.2.1\"]", "\"/again/*\"\nallow = []"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %s in\n%s", want, text)
+		}
+	}
+}

@@ -74,8 +74,7 @@ func (s *site) listUnserved(regions []region) {
 			changed.applyTo(&bare)
 			edit.change(changed)
 			if changed.applyTo(&rule); !reflect.DeepEqual(rule, bare) {
-				s.Notef("settings for serving files, as at %s, need a files rule; import the folder to get one", edit.at)
-				return
+				s.omit(edit.directive, "it belongs in a files rule, and one file gives none; import its folder")
 			}
 		}
 	}
@@ -122,7 +121,7 @@ func (m *mount) folder(url string) string {
 
 // ownsRewriting reports whether the region's rules are those of a folder, and see the path after it.
 func (r region) ownsRewriting() bool {
-	return r.rewriting.configured && r.rank == byFolder && r.whole()
+	return r.rewriting.configured && r.rank == byFolder && r.whole() && depth(r.folder) >= depth(r.mount.disk)
 }
 
 func (s *site) translatePlace(m *mount, p *place, all []*place) {
@@ -139,17 +138,15 @@ func (s *site) translatePlace(m *mount, p *place, all []*place) {
 	e := evaluator{site: s, mount: m, env: s.environment(p.regions)}
 	var rewrites []*output
 	for _, r := range p.regions {
-		if r.prefix != p.url || r.rank == byServer {
+		if r.prefix != p.url || r.mount == nil {
 			continue
 		}
 		if r.ownsRewriting() {
 			p.rewriting, p.owner, p.fallback = r.rewriting.over(p.rewriting), p, ""
 		} else {
-			rewrites = append(e.inSection(r, p), rewrites...)
+			rewrites = append(e.inSection(r), rewrites...)
 		}
-		if r.folder != "" || r.folderRegex != "" || r.name != "" {
-			p.redirects = append(e.redirects(r), p.redirects...)
-		}
+		p.redirects = append(e.redirects(r), p.redirects...)
 	}
 	if p.owner == p && s.enabled(p.rewriting, m.unserved) {
 		rewrites = append(rewrites, e.inFolder(p)...)
@@ -160,6 +157,7 @@ func (s *site) translatePlace(m *mount, p *place, all []*place) {
 	first := slices.IndexFunc(append(slices.Clip(rewrites), nil), func(out *output) bool { return out == nil || out.Rewrite != "" || len(out.Proxy) > 0 })
 	p.early, p.late = slices.Clip(rewrites[:first]), rewrites[first:]
 	p.late = append(p.late, s.indexRedirects(p)...)
+	s.guardIndexes(p)
 	s.addSlash(m, p, all, &e)
 	p.hasRules = p.hasRules || len(rewrites) > 0
 	if !m.unserved {
@@ -182,11 +180,11 @@ func (e *evaluator) inFolder(p *place) []*output {
 	return list.run()
 }
 
-// inSection translates the RewriteRules of a Files, Location or If section. Apache shows their patterns the file's
-// whole name on disk, so only those that do not hang on its start can be kept.
-func (e *evaluator) inSection(r region, p *place) []*output {
+// inSection translates the RewriteRules of any section but a served folder's. Apache shows their patterns more of
+// the file's name on disk, so only those that do not hang on its start can be kept.
+func (e *evaluator) inSection(r region) []*output {
 	where, err := e.where(r)
-	list := pass{evaluator: *e, base: p.url + "/", gates: []gate{{"", everyPath, importer.Not(where), len(r.rewriting.rules)}}}
+	list := pass{evaluator: *e, base: r.prefix + "/", gates: []gate{{"", everyPath, importer.Not(where), len(r.rewriting.rules)}}}
 	for _, rule := range r.rewriting.rules {
 		fault := err
 		if fault == nil && (!matchesAnything(rule.regex) && slices.Contains(importer.Tokens(rule.regex), "^") || rule.target.has(func(p piece) bool { return p.kind == ruleGroup })) {

@@ -81,10 +81,9 @@ func (s *site) policies(m *mount, regions []region) []policy {
 
 // replaces reports whether the later policy takes over from the earlier one where both apply.
 func (p policy) replaces(earlier policy) bool {
-	if earlier.byRequire && earlier.byOrder && !(p.byRequire && p.byOrder) {
-		return p.byRequire // its Order comes as a policy of its own
-	}
-	return (p.byRequire && earlier.byRequire || p.byOrder && earlier.byOrder) && (within(p.prefix, earlier.prefix) || within(earlier.prefix, p.prefix))
+	// Of a policy that is of both kinds, only another's Require takes over: its Order comes with one.
+	sameKind := p.byRequire && earlier.byRequire || p.byOrder && earlier.byOrder && !earlier.byRequire
+	return sameKind && (within(p.prefix, earlier.prefix) || within(earlier.prefix, p.prefix))
 }
 
 // shut returns the policy that keeps everyone from all of a mount, if one does.
@@ -122,7 +121,7 @@ func (s *site) guard(m *mount, regions []region) {
 			if !within(p.prefix, later.prefix) {
 				where = importer.All(pathTest("^"+regexp.QuoteMeta(later.prefix)+"(/|$)"), where)
 			}
-			if err == nil && (within(p.prefix, later.prefix) || within(later.prefix, p.prefix)) {
+			if err == nil {
 				applies = importer.All(applies, importer.Not(where))
 			}
 		}
@@ -131,6 +130,11 @@ func (s *site) guard(m *mount, regions []region) {
 		}
 		s.writeGuards(p, applies)
 	}
+}
+
+// guardBackend writes the guards of the Proxy sections.
+func (s *site) guardBackend(m *mount) {
+	s.guard(m, slices.DeleteFunc(s.regions(m), func(r region) bool { return r.backend == nil }))
 }
 
 func (p policy) sameAs(other policy) bool {
@@ -168,7 +172,7 @@ func (s *site) reaches(m *mount, p policy, unconditional bool) rules.Condition {
 	for _, other := range others {
 		written := slices.ContainsFunc(s.outputs, func(out *output) bool { return out.Source.Position == other.at })
 		if written && importer.NewReach(other.paths()).Overlaps(importer.NewReach(importer.Prefix(p.prefix))) &&
-			!(unconditional && m.regex == "" && s.absorb(p, other)) {
+			(!unconditional || m.regex != "" || !s.absorb(p, other)) {
 			test = importer.All(test, importer.Not(pathTest(other.paths())))
 		}
 	}

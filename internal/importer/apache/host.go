@@ -94,7 +94,7 @@ func (t *translation) sitesOf(hosts []*host, whole bool) [][]string {
 			t.Notef("%s: this virtual host takes every name that no other has, so its rules name none; for ACME, list its names in [tls]", h.at)
 		}
 		if len(all[i]) == 0 {
-			t.Notef("%s: this virtual host is left out, since an earlier one takes all of its requests", h.at)
+			t.Omit(h.at, "<VirtualHost>", "an earlier one has the same names and ports")
 		}
 	}
 	return all

@@ -20,7 +20,7 @@ func (t *translation) read(h *host, s *scope, d *directive) {
 	if err == nil {
 		return
 	}
-	if holds([]*directive{d}, restricts) {
+	if unread := d.name == "include" || d.name == "use"; unread && s.rank != byServer || holds([]*directive{d}, restricts) {
 		s.access.closedBy = d
 		t.omit(d, "%v; the path is closed", err)
 		return

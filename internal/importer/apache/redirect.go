@@ -106,6 +106,6 @@ func (e *evaluator) redirect(r region, written redirect) (*output, error) {
 		action.Redirect, action.KeepQuery, err = a.spell(destination{path, query, !asks}, special, "")
 	}
 	out := e.output(written.at, a, action)
-	out.Within, out.seesIndex = r.prefix, action.Redirect != ""
+	out.Within, out.seesIndex = r.prefix, true
 	return out, errors.Join(whereErr, err)
 }

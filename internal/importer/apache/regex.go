@@ -89,7 +89,7 @@ func (g group) searched(regex string) (string, bool) {
 	filler := ".*"
 	if len(g.body) == 2 && g.greedy() {
 		filler = g.body[0] + "*"
-	} else if !strings.HasSuffix(own, ".*") && !strings.HasSuffix(own, ".+") && !(strings.HasPrefix(regex, "^") && strings.HasSuffix(regex, "$")) {
+	} else if !strings.HasSuffix(own, ".*") && !strings.HasSuffix(own, ".+") && (!strings.HasPrefix(regex, "^") || !strings.HasSuffix(regex, "$")) {
 		return "", false
 	}
 	var parts []string

@@ -30,7 +30,7 @@ var (
 // requestLineTest holds only before any rewrite, which is what rules use the request line for.
 func requestLineTest(regex string) (rules.Condition, error) {
 	regex, blind := importer.CutBlind(regex)
-	test, start := rules.Condition{Rewritten: true, Not: true}, ""
+	test, start := unrewritten, ""
 	if found := methodPart.FindStringSubmatchIndex(regex); found != nil {
 		if method := regex[found[2]:found[3]]; method != "" {
 			test = importer.All(test, methodTest(importer.WithCase("^(?:"+method+")$", blind)))

@@ -194,6 +194,7 @@ func (p *pass) apply(i int, from *rewriteRule, a *attempt, d destination, status
 	}
 	if rule.responds() {
 		p.out = append(p.out, p.output(from.at, a, rules.Rule{Respond: rule.status}))
+		p.out[len(p.out)-1].seesIndex = rule.status == http.StatusForbidden
 		return nil
 	}
 	target, err := p.resolve(rule.target, a)
@@ -227,6 +228,7 @@ func (p *pass) finish(rule, from *rewriteRule, a *attempt, d destination, status
 		var backend string
 		if backend, _, err = a.spell(d, "#", ""); err == nil {
 			action, err = p.proxyRule(backend)
+			p.guardBackend(&mount{regex: a.regex, backend: backend})
 		}
 	case status != 0:
 		special := escapedByApache

@@ -34,7 +34,7 @@ func (s *site) serving(m *mount, p, parent *place) []*output {
 	}
 	outputs := s.variants(out, m, p.url, p.regions)
 	missing := (&evaluator{site: s, mount: m}).output(at, &attempt{regex: m.regex}, rules.Rule{Respond: http.StatusNotFound})
-	if s.settingsOf(slices.DeleteFunc(slices.Clone(p.regions), func(r region) bool { return !r.whole() }), nil).applyTo(&missing.Rule.Rule); missing.Redirect != "" {
+	if s.settingsAt(p).applyTo(&missing.Rule.Rule); missing.Redirect != "" {
 		missing.Mount, missing.OnlyIfMissing, missing.AfterRewrite = out.Mount, true, false
 		outputs = slices.Insert(outputs, 0, missing)
 	}

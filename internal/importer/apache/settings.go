@@ -79,6 +79,11 @@ func (s *site) settingsOf(regions []region, on *served) *settings {
 	return v
 }
 
+// settingsAt returns what holds for all of a place.
+func (s *site) settingsAt(p *place) *settings {
+	return s.settingsOf(slices.DeleteFunc(slices.Clone(p.regions), func(r region) bool { return !r.whole() }), nil)
+}
+
 var scriptExtensions = strings.Fields("php php3 php4 php5 php7 php8 phtml phar cgi fcgi pl py rb sh")
 
 // handleByName reads a SetHandler in a Files section as one for the extensions that the section matches.
@@ -121,6 +126,10 @@ func (v *settings) applyTo(rule *rules.Rule) {
 	rule.ResponseHeaders = rules.HeaderEdit{Set: orNil(merged(v.success.Set, v.always.Set)), Remove: slices.Concat(v.success.Remove, v.always.Remove)}
 	rule.RequestHeaders = rules.HeaderEdit{Set: orNil(merged(rule.RequestHeaders.Set, v.request.Set)), Remove: v.request.Remove}
 	if rule.Compress = v.compress; len(rule.Proxy) > 0 {
+		// Apache's pages stand in for its own errors, and a backend's pass.
+		failures := maps.Clone(v.pages)
+		maps.DeleteFunc(failures, func(status, _ string) bool { return status < "502" })
+		rule.ErrorPages = orNil(failures)
 		return
 	}
 	if v.handler == runsCGI && v.execCGI && rule.Files != "" {

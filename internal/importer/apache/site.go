@@ -32,7 +32,7 @@ type output struct {
 	reach func() *importer.Reach
 	// inServer is set for what happens before Apache chooses a folder.
 	inServer bool
-	// seesIndex is set for a redirect that Apache tries on index documents too.
+	// seesIndex is set for a redirect or refusal that Apache tries on index documents too.
 	seesIndex bool
 	// landing is where a rewrite leads. lastInServer means that the server's own rules do not see the result.
 	landing      *importer.Reach
@@ -102,6 +102,9 @@ func (s *site) serverPhase() {
 		list := pass{evaluator: e, rules: own.rules, base: "/"}
 		s.add(regions, list.run())
 	}
+	for _, r := range slices.Backward(regions[1:]) {
+		s.add(regions, e.inSection(r))
+	}
 	var unproxied []*mount
 	for _, m := range s.proxies {
 		if m.backend == "!" {
@@ -119,7 +122,7 @@ func (s *site) serverPhase() {
 			}
 		}
 		s.outputs = append(s.outputs, s.variants(out, m, m.url, s.regions(m))...)
-		s.guard(m, slices.DeleteFunc(s.regions(m), func(r region) bool { return r.backend == nil }))
+		s.guardBackend(m)
 	}
 	for _, r := range slices.Backward(regions) {
 		s.add(regions, e.redirects(r))
@@ -148,6 +151,8 @@ func (s *site) add(regions []region, outputs []*output) {
 
 var unrewritten = rules.Condition{Rewritten: true, Not: true}
 
+func isUnrewritten(test rules.Condition) bool { return test.Rewritten && test.Not }
+
 // followRewrites lets the redirects that Apache would try on a rewrite's result fire after it.
 func (s *site) followRewrites() {
 	for i, rewrite := range s.outputs {
@@ -156,7 +161,7 @@ func (s *site) followRewrites() {
 		}
 		intercepted, continues := false, false
 		for j, out := range s.outputs {
-			sees := !rewrite.inServer || j > i && !(out.inServer && rewrite.lastInServer)
+			sees := !rewrite.inServer || j > i && (!out.inServer || !rewrite.lastInServer)
 			if j == i || out.Mount != "" || sees && out.AfterRewrite || !sees && out.Redirect != "" || !out.reach().Overlaps(rewrite.landing) {
 				continue
 			}
@@ -166,7 +171,7 @@ func (s *site) followRewrites() {
 		rewrite.Final = rewrite.lastInServer && intercepted && !continues
 	}
 	for _, out := range s.outputs {
-		if i := slices.IndexFunc(out.When, func(c rules.Condition) bool { return importer.Never(importer.All(c, importer.Not(unrewritten))) }); i >= 0 && out.Redirect != "" && out.When[i].Rewritten {
+		if i := slices.IndexFunc(out.When, isUnrewritten); i >= 0 && out.Redirect != "" {
 			out.When, out.AfterRewrite = slices.Delete(slices.Clone(out.When), i, i+1), false
 		}
 	}

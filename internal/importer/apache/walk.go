@@ -29,8 +29,26 @@ type walker struct {
 func (s *site) walk(m *mount) {
 	m.links = map[string]string{}
 	w := walker{site: s, mount: m, sections: s.regions(m)}
-	if real, err := realPath(m.disk); err == nil && !isFile(m.disk) {
-		w.folder(m.disk, real, m.url)
+	if resolved, err := realPath(m.disk); err == nil && !isFile(m.disk) {
+		w.above()
+		w.folder(m.disk, resolved, m.url)
+	}
+}
+
+// above reads the .htaccess files of the folders that hold the mount's.
+func (w *walker) above() {
+	top, _ := filepath.Abs(w.mount.disk)
+	for folder := top; !w.standalone && folder != filepath.Dir(folder); {
+		folder = filepath.Dir(folder)
+		allowed := false
+		for _, r := range w.sections {
+			if r.overridable != nil && r.rank == byFolder && depth(r.folder) <= depth(folder) {
+				allowed = *r.overridable
+			}
+		}
+		if name := filepath.Join(folder, cmp.Or(w.accessFile, ".htaccess")); allowed && isFile(name) {
+			w.accessFileAt(name, w.mount.url)
+		}
 	}
 }
 
@@ -42,19 +60,19 @@ func realPath(name string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
-func (w *walker) folder(name, real, url string) {
+func (w *walker) folder(name, resolved, url string) {
 	entries, err := os.ReadDir(name)
-	if slices.Contains(w.inside, real) || len(w.mount.links) > maxLinks && real != filepath.Join(w.inside[len(w.inside)-1], filepath.Base(name)) {
+	if slices.Contains(w.inside, resolved) || len(w.mount.links) > maxLinks && resolved != filepath.Join(w.inside[len(w.inside)-1], filepath.Base(name)) {
 		err = errors.New("links lead here without end")
 	}
 	if err != nil {
 		w.unreadable(name, url, err)
 		return
 	}
-	w.inside = append(w.inside, real)
+	w.inside = append(w.inside, resolved)
 	defer func() { w.inside = w.inside[:len(w.inside)-1] }()
 	for _, entry := range entries {
-		child, childReal, isFolder := filepath.Join(name, entry.Name()), filepath.Join(real, entry.Name()), entry.IsDir()
+		child, childReal, isFolder := filepath.Join(name, entry.Name()), filepath.Join(resolved, entry.Name()), entry.IsDir()
 		if entry.Type()&fs.ModeSymlink != 0 {
 			if childReal, err = realPath(child); err != nil {
 				continue
@@ -102,12 +120,12 @@ func (w *walker) unreadable(name, url string, err error) {
 // leaving lists the folders outside this one that the links below it lead into.
 func (m *mount) leaving(url, folder string) rules.List {
 	var outside rules.List
-	real, _ := realPath(folder)
+	resolved, _ := realPath(folder)
 	for link, target := range m.links {
 		if isFile(target) {
 			target = filepath.Dir(target)
 		}
-		if within(link, url) && !within(target, real) {
+		if within(link, url) && !within(target, resolved) {
 			outside = append(outside, target)
 		}
 	}
