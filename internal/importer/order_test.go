@@ -107,3 +107,21 @@ func TestRenderedRulesAnswerLikeTheFirstMatch(t *testing.T) {
 		}
 	}
 }
+
+func TestALoopInALongListDoesNotKeepItFromLoading(t *testing.T) {
+	var result importer.Result
+	add := func(regex, target string) {
+		result.Add(importer.Rule{Rule: rules.Rule{Regex: regex, Redirect: target}})
+	}
+	for i := range 100 {
+		add(importer.Exact(fmt.Sprint("/old", i)), "/new")
+	}
+	add(importer.Exact("/a"), "/a/")
+	add(importer.Exact("/a/"), "/a")
+	add(importer.Prefix("/b"), "/c{1}")
+	add(importer.Exact("/c/d"), "/b/d")
+	folder := t.TempDir()
+	if table := importertest.Compile(t, result.Render(importer.Options{Out: folder}), folder); table.RowCount() != 101 {
+		t.Errorf("%d rows, want 101", table.RowCount())
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"waypost/rules"
+	"waypost/urlmatch"
 )
 
 // fitsRow reports whether the rule says no more than the rows of a map can.
@@ -33,14 +34,12 @@ func (w *writer) takeRows(s *site, arranged []*placed) []*placed {
 	}
 	var kinds []string
 	lists := map[string][]*placed{}
-	for _, p := range arranged {
-		if p.unreached == "" && !p.crowded && p.fitsRow() {
-			kind := table("map", mapOf(p))
-			if lists[kind] == nil {
-				kinds = append(kinds, kind)
-			}
-			lists[kind] = append(lists[kind], p)
+	for _, p := range withoutLoops(s, slices.DeleteFunc(slices.Clone(arranged), func(p *placed) bool { return p.unreached != "" || p.crowded || !p.fitsRow() })) {
+		kind := table("map", mapOf(p))
+		if lists[kind] == nil {
+			kinds = append(kinds, kind)
 		}
+		lists[kind] = append(lists[kind], p)
 	}
 	taken := map[*placed]bool{}
 	for _, kind := range kinds {
@@ -52,6 +51,42 @@ func (w *writer) takeRows(s *site, arranged []*placed) []*placed {
 		}
 	}
 	return slices.DeleteFunc(arranged, func(p *placed) bool { return taken[p] })
+}
+
+// withoutLoops drops the redirects that lead into a loop of the source's. As rows they would keep everything from
+// loading; as rules they are for check to report.
+func withoutLoops(s *site, rows []*placed) []*placed {
+	const mostHops = 32
+	targets := map[string]string{} // by from, all in lower case
+	for _, p := range rows {
+		target := urlmatch.SplitTarget(strings.ToLower(p.form.respell(p.Rule.Rule).Redirect))
+		local := target.Origin == "" || slices.ContainsFunc(s.names, func(name string) bool {
+			_, host, _ := splitSite(name)
+			return host != "" && strings.HasSuffix(target.Origin, strings.TrimPrefix(host, "*"))
+		})
+		for _, from := range p.spots {
+			if local && p.Redirect != "" {
+				targets[urlmatch.Unescape(strings.ToLower(string(from)))] = urlmatch.Unescape(target.Path)
+			}
+		}
+	}
+	next := func(path string) string {
+		for folder := strings.TrimSuffix(path, "/") + "/"; targets[path] == "" && folder != ""; folder = parent(folder) {
+			if target := targets[folder+"*"]; target != "" {
+				return strings.Replace(target, "/*", path[len(folder)-1:], 1)
+			}
+		}
+		return targets[path]
+	}
+	return slices.DeleteFunc(rows, func(p *placed) bool {
+		return slices.ContainsFunc(p.spots, func(from spot) bool {
+			path := strings.Replace(urlmatch.Unescape(strings.ToLower(string(from))), "/*", "/x", 1)
+			for hop := 0; hop < mostHops && path != ""; hop++ {
+				path = next(path)
+			}
+			return path != ""
+		})
+	})
 }
 
 func mapOf(p *placed) rules.Map {

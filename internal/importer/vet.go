@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -48,7 +49,10 @@ func (r *Result) vetted() *Result {
 // absent returns the folder or program that a rule serves, if this machine lacks it.
 func absent(rule *rules.Rule) string {
 	name := rule.Files + rule.CGI
-	if _, err := os.Stat(name); err == nil || strings.Contains(name, "{") {
+	if fixed, _, captures := strings.Cut(name, "{"); captures {
+		name = filepath.Dir(fixed + "x")
+	}
+	if _, err := os.Stat(name); err == nil {
 		return ""
 	}
 	return name

@@ -253,7 +253,12 @@ func (j *judge) checkUsers(names []string, named bool) error {
 	}
 	content, err := importer.ReadText(j.auth.users)
 	for line := range strings.Lines(content) {
-		if user, _, found := strings.Cut(line, ":"); found && named && !slices.Contains(names, user) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		if user, _, found := strings.Cut(line, ":"); !found {
+			return fmt.Errorf("%s is not a password file", j.auth.users)
+		} else if named && !slices.Contains(names, user) {
 			return fmt.Errorf("a guard lets in everyone in %s; give these users a file of their own", j.auth.users)
 		}
 	}

@@ -17,14 +17,12 @@ func unpack(t testing.TB, files []txtar.File) string {
 	t.Helper()
 	dir := t.TempDir()
 	fill := strings.NewReplacer("{{dir}}", dir, "{{port}}", "80", "{{backend}}", "127.0.0.1:8081")
+	filled := txtar.Archive{}
 	for _, file := range files {
-		name := filepath.Join(dir, file.Name)
-		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, []byte(fill.Replace(string(file.Data))), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		filled.Files = append(filled.Files, txtar.File{Name: file.Name, Data: []byte(fill.Replace(string(file.Data)))})
+	}
+	if err := txtar.Write(&filled, dir); err != nil {
+		t.Fatal(err)
 	}
 	return dir
 }
@@ -153,6 +151,8 @@ func TestWhatCannotBeReadIsListedWithItsLine(t *testing.T) {
 		"<Macro M>\nUse M\n</Macro>\nUse M":                  "includes itself",
 		"\nDocumentRoot nowhere":                             "not on this machine",
 		"\nProxyPass /a ajp://127.0.0.1:8009/a":              "not a fixed http",
+		"\nRedirect /a https://${NEW}/":                      "has no value",
+		"\nAddType .ttl text/turtle":                         "not a media type",
 		"\nRewriteMap m prg:/bin/cat":                        "only txt maps",
 		"\n<VirtualHost *:80>":                               "never closed",
 		"RewriteEngine On\nRewriteRule ^/a ${none:$1} [R,L]": "is not known",

@@ -1,13 +1,17 @@
 package apache
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"mime"
 	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 
 	"waypost/internal/importer"
 	"waypost/rules"
@@ -19,9 +23,14 @@ func (t *translation) readSetting(d *directive) (func(*settings), error) {
 	eachExtension := func(from int, change func(v *settings, extension string)) func(*settings) {
 		return func(v *settings) {
 			for _, extension := range d.args[min(from, len(d.args)):] {
-				change(v, strings.ToLower(strings.TrimPrefix(extension, ".")))
+				if extension = strings.ToLower(strings.TrimPrefix(extension, ".")); isWord(strings.ReplaceAll(extension, "+", "")) {
+					change(v, extension) // Apache would match no other
+				}
 			}
 		}
+	}
+	if slices.Contains([]string{"addcharset", "adddefaultcharset", "setenv"}, d.name) && !isWord(strings.ReplaceAll(first, ".", "")) {
+		return nil, fmt.Errorf("%q is not a name", d.arg(0))
 	}
 	switch d.name {
 	case "options":
@@ -35,6 +44,9 @@ func (t *translation) readSetting(d *directive) (func(*settings), error) {
 	case "addtype":
 		if phpHandler.MatchString(first) {
 			return eachExtension(1, func(v *settings, extension string) { v.handlers[extension] = runsPHP }), nil
+		}
+		if err := checkType(d.arg(0)); err != nil {
+			return nil, err
 		}
 		return eachExtension(1, func(v *settings, extension string) { v.types[extension] = d.arg(0) }), nil
 	case "addhandler":
@@ -60,7 +72,7 @@ func (t *translation) readSetting(d *directive) (func(*settings), error) {
 	case "addcharset":
 		return eachExtension(1, func(v *settings, extension string) { v.charsets[extension] = first }), nil
 	case "adddefaultcharset":
-		return func(v *settings) { v.charsets["*"] = strings.NewReplacer("on", "iso-8859-1").Replace(first) }, nil
+		return func(v *settings) { v.charsets["*"] = cmp.Or(map[string]string{"on": "iso-8859-1"}[first], first) }, nil
 	case "setenv":
 		return func(v *settings) { v.env[d.arg(0)] = d.arg(1) }, nil
 	case "unsetenv":
@@ -91,6 +103,13 @@ var (
 	// otherHandler matches the handlers of modules that have no counterpart. A name that no module knows serves the file.
 	otherHandler = regexp.MustCompile(`^(server-|balancer-|ldap-|proxy:|type-map|send-as-is|imap-file|modperl|mod_)|-(script|handler|program|status)$`)
 )
+
+func checkType(written string) error {
+	if kind, _, err := mime.ParseMediaType(written); err != nil || !strings.Contains(kind, "/") {
+		return fmt.Errorf("%q is not a media type", written)
+	}
+	return nil
+}
 
 func handlerOf(name string) (string, error) {
 	switch lower := strings.ToLower(name); {
@@ -165,6 +184,8 @@ func (t *translation) readHeader(d *directive) (func(*settings), error) {
 	switch {
 	case !slices.Contains(headerActions, action):
 		return nil, fmt.Errorf("headers can be set and removed, and %s has no counterpart", action)
+	case !httpguts.ValidHeaderFieldName(name) || strings.EqualFold(name, "Content-Length") || strings.EqualFold(name, "Transfer-Encoding"):
+		return nil, fmt.Errorf("%q is not a header that a rule can change", name)
 	case len(args) != 1:
 		return nil, errors.New("only a header with one value and no condition is translated")
 	case computedValue.MatchString(strings.ReplaceAll(args[0], "%%", "")):

@@ -58,6 +58,8 @@ func withLocation(s *scope, d *directive) []string {
 // prefixWithRest matches the patterns that say no more than a prefix does.
 var prefixWithRest = regexp.MustCompile(`^\^((?:/(?:[\w~-]|\\\.)+)*)(?:/\(\.[*+]\)|\(/?\.\*\)\??)\$?$`)
 
+var errBrace = errors.New(`a "{" in a folder's name would be read as a capture`)
+
 func (t *translation) readAlias(h *host, s *scope, d *directive) error {
 	args := withLocation(s, d)
 	if len(args) != 2 {
@@ -78,7 +80,9 @@ func (t *translation) readAlias(h *host, s *scope, d *directive) error {
 			m.url, m.regex = "", regex
 		}
 	}
-	m.disk = t.file(m.disk)
+	if m.disk = t.file(m.disk); strings.Contains(m.disk, "{") {
+		return errBrace
+	}
 	h.aliases = append(h.aliases, m)
 	return nil
 }
@@ -150,6 +154,8 @@ func fastCGIAddress(backend string) string {
 		return ""
 	case parts[1] != "":
 		return "fastcgi+unix://" + filepath.Clean(parts[1])
+	case !strings.Contains(parts[3], ":"):
+		return "fastcgi://" + parts[3] + ":8000" // Apache's default
 	default:
 		return "fastcgi://" + parts[3]
 	}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unicode"
 
 	"waypost/rules"
 )
@@ -89,6 +90,9 @@ func newDirective(at rules.Position, line string) *directive {
 		d.fault = `the closing ">" is missing`
 	} else if strings.HasPrefix(line, "<") {
 		line = line[:end]
+	}
+	if strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
+		d.fault = "the line holds a control character"
 	}
 	name, raw := cutWord(line)
 	d.name, d.raw = strings.ToLower(name), strings.TrimLeft(raw, " \t")

@@ -2,6 +2,7 @@ package apache
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -14,11 +15,18 @@ var errArguments = errors.New("it has the wrong number of arguments")
 // read sorts one directive into its host or scope. If it cannot, and the directive may restrict access, the scope is closed.
 func (t *translation) read(h *host, s *scope, d *directive) {
 	err := errors.New(d.fault)
-	if d.fault == "" {
+	if unknown := variableUse.FindString(d.raw); unknown != "" && !irrelevant.MatchString(d.name) && !strings.HasPrefix(d.name, "sslc") {
+		err = fmt.Errorf("%s has no value; give it one with Define", unknown)
+	} else if d.fault == "" {
 		err = t.dispatch(h, s, d)
 	}
 	if err == nil {
 		return
+	}
+	if d.name == "rewritecond" { // its rule must not go on without it
+		s.rewriting.pending = append(s.rewriting.pending, &rewriteCond{directive: d, err: err})
+	} else if d.name == "rewriterule" {
+		s.rewriting.pending = nil
 	}
 	if unread := d.name == "include" || d.name == "use"; unread && s.rank != byServer || holds([]*directive{d}, restricts) {
 		s.access.closedBy = d
@@ -79,6 +87,9 @@ func (t *translation) readServer(h *host, s *scope, d *directive) (known bool, e
 	case "documentroot":
 		if len(d.args) != 1 {
 			return true, errArguments
+		}
+		if strings.Contains(d.arg(0), "{") {
+			return true, errBrace
 		}
 		h.root = &mount{at: d.at, disk: t.file(d.arg(0))}
 	case "alias", "scriptalias", "aliasmatch", "scriptaliasmatch":

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/BurntSushi/toml"
-
+	"waypost/internal/config"
 	"waypost/internal/importer"
 	"waypost/rules"
 )
@@ -39,31 +38,15 @@ func Golden(t *testing.T, path string, output *importer.Output, pairs ...string)
 	}
 }
 
-// Compile saves an import in a folder and compiles it from there. Any error fails the test.
+// Compile saves an import in a folder and loads it from there. Any error fails the test.
 func Compile(t testing.TB, output *importer.Output, folder string) *rules.Table {
 	t.Helper()
 	if _, err := output.Save(folder, true); err != nil {
 		t.Fatal(err)
 	}
-	var file struct {
-		Rules  []rules.Rule  `toml:"rule"`
-		Maps   []rules.Map   `toml:"map"`
-		Guards []rules.Guard `toml:"guard"`
-	}
-	text := output.Files[importer.RulesFile]
-	if _, err := toml.Decode(text, &file); err != nil {
-		t.Fatalf("%v in\n%s", err, text)
-	}
-	source := rules.Source{Position: rules.Position{File: filepath.Join(folder, importer.RulesFile)}}
-	for i := range file.Rules {
-		file.Rules[i].Source = source
-	}
-	for i := range file.Maps {
-		file.Maps[i].Source = source
-	}
-	table, problems := rules.Compile(rules.Config{Rules: file.Rules, Maps: file.Maps, Guards: file.Guards})
+	site, problems := config.Open(filepath.Join(folder, importer.RulesFile), config.Options{})
 	if problems.Failed() {
-		t.Fatalf("%s in\n%.8000s", &problems, text)
+		t.Fatalf("%s in\n%.8000s", &problems, output.Files[importer.RulesFile])
 	}
-	return table
+	return site.Table
 }
