@@ -124,8 +124,7 @@ func (c *compiler) findRowLoops() {
 			c.problems.Errorf(at, loopHint, "rows make a loop: %s", describeHops(hops[start:]))
 		}
 	}
-	for r := range c.rows.all() {
-		// Most rows lead to no other, and a look at the index says so.
+	for r := range c.rows.leadingOn() {
 		from := urlmatch.URL{Scheme: "http", Host: r.site.Host}
 		if next, ok := from.Resolve(r.to); ok && (next.Host == from.Host || c.Names(next.Host)) &&
 			(c.rows.mayHoldExact(next.Host, next.Normal) || c.rows.prefixCount > 0 && c.prefixRowTakes(&next)) {

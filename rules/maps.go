@@ -167,18 +167,28 @@ func (l *mapLoader) parseOrigin(text string) (site urlmatch.Site, rest string, e
 
 func (l *mapLoader) addExact(r *row, u *urlmatch.URL) {
 	l.hasAnchors = l.hasAnchors || r.anchor != ""
-	if earlier, found := l.rows.add(r); found && !earlier.agreesWith(r) {
-		l.fault(r.line, "keep one", fmt.Errorf("%q %s here, but %s at %s", r.from(), r.answer(), earlier.answer(), earlier.position()))
-	}
-	if r.to == "" || r.anchor != "" {
-		return
-	}
-	next, ok := u.Resolve(r.to)
-	if !ok || !next.SameResource(u) {
+	next, isWeb := u.Resolve(r.to)
+	if l.rows.add(r, next.Normal); !isWeb || r.anchor != "" || !next.SameResource(u) {
 		return
 	}
 	if l.warnings++; l.warnings <= maxRowProblems {
 		l.problems.Warnf(r.position(), "remove it, or give it its new URL", "the row for %q points to itself, so it never fires", r.from())
+	}
+}
+
+// indexRows makes the rows of all maps findable, and reports those that contradict each other.
+func (c *compiler) indexRows() {
+	contradictions := 0
+	c.rows.index(func(later, earlier *row) {
+		if later.agreesWith(earlier) {
+			return
+		}
+		if contradictions++; contradictions <= maxRowProblems {
+			c.problems.Errorf(later.position(), "keep one", "%q %s here, but %s at %s", later.from(), later.answer(), earlier.answer(), earlier.position())
+		}
+	})
+	if more := contradictions - maxRowProblems; more > 0 {
+		c.problems.Errorf(c.config.Source.Position, "", "%d more rows contradict others", more)
 	}
 }
 

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"hash/maphash"
+	"iter"
 	"slices"
 
 	"waypost/urlmatch"
@@ -22,52 +23,6 @@ const (
 var hashSeed = maphash.MakeSeed()
 
 func hashOf(key []byte) uint64 { return maphash.Bytes(hashSeed, key) }
-
-// slotTable is an open-addressed multimap from hashes to records. A slot holds the top half of a hash and a recordID.
-type slotTable struct {
-	slots []uint64
-	used  int
-}
-
-func tagOf(hash uint64) uint64 { return hash>>32 | 1 }
-
-// home keeps slots in the order of their tags, so that growing is one pass from left to right.
-func (t *slotTable) home(tag uint64) int { return int(tag * uint64(len(t.slots)) >> 32) }
-
-func (t *slotTable) add(hash uint64, id recordID) {
-	if t.used++; t.used*4 > len(t.slots)*3 {
-		old := t.slots
-		t.slots = make([]uint64, max(2*len(old), 16))
-		for _, slot := range old {
-			if slot != 0 {
-				t.place(slot)
-			}
-		}
-	}
-	t.place(tagOf(hash)<<32 | uint64(id))
-}
-
-func (t *slotTable) place(slot uint64) {
-	i := t.home(slot >> 32)
-	for t.slots[i] != 0 {
-		i = (i + 1) & (len(t.slots) - 1)
-	}
-	t.slots[i] = slot
-}
-
-// find appends the records filed under a hash, and now and then one that is not.
-func (t *slotTable) find(hash uint64, ids []recordID) []recordID {
-	if len(t.slots) == 0 {
-		return ids
-	}
-	tag := tagOf(hash)
-	for i := t.home(tag); t.slots[i] != 0; i = (i + 1) & (len(t.slots) - 1) {
-		if t.slots[i]>>32 == tag {
-			ids = append(ids, recordID(t.slots[i]))
-		}
-	}
-	return ids
-}
 
 func (s *rowStore) keyOf(key []byte, normal string) []byte {
 	return s.speller.AppendKey(key, s.speller.Text(normal))
@@ -104,29 +59,91 @@ func sumOf(terms []term) (sum, shape uint64) {
 	return sum + flag, shape + min(flag, 1)
 }
 
-// add stores a row, unless it repeats or contradicts one that it then returns.
-func (s *rowStore) add(r *row) (earlier row, found bool) {
-	group := s.groupID(rowGroup{r.route, r.site})
-	page := s.hostSeeds[r.site.Host] + hashOf(s.keyOf(make([]byte, 0, 256), r.path))
-	var sum, shape uint64
-	if r.query != "" {
-		sum, shape = sumOf(s.termsOf(r.query, make([]term, 0, 8)))
+// filing is what is known of a row between its writing and its indexing.
+type filing struct {
+	id recordID
+	// tag is what the row is filed under. Page and target are hashes of its own path and of its target's, whatever the host.
+	tag, page, target uint32
+	// isShape marks the second filing of a row that stands for its shape.
+	isShape bool
+}
+
+// add stores a row, which is found once index has run. The target is the normal path that it leads to, if any.
+func (s *rowStore) add(r *row, target string) {
+	key := make([]byte, 0, 256)
+	f := filing{id: s.write(r, s.groupID(rowGroup{r.route, r.site}))}
+	path := hashOf(s.keyOf(key, r.path))
+	page := s.groups[s.lastGroup].seed + path
+	if f.tag, f.page = tagOf(page), tagOf(path); target != "" {
+		f.target = tagOf(hashOf(s.keyOf(key, target)))
 	}
-	for _, id := range s.slots.find(page+sum, make([]recordID, 0, 8)) {
-		if other := s.read(id); other.sameURL(r) {
-			return other, true
+	if r.query != "" {
+		sum, shape := sumOf(s.termsOf(r.query, make([]term, 0, 8)))
+		if f.tag, s.hasQueries = tagOf(page+sum), true; !s.shapes[page+shape] {
+			s.shapes[page+shape] = true
+			s.file(filing{id: f.id, tag: tagOf(page + shapeKey), isShape: true})
 		}
 	}
-	id := s.write(r, group)
-	s.slots.add(page+sum, id)
-	if r.query != "" && !slices.ContainsFunc(s.slots.find(page+shapeKey, make([]recordID, 0, 8)), func(id recordID) bool {
-		_, other := sumOf(s.termsOf(s.read(id).query, make([]term, 0, 8)))
-		return other == shape
-	}) {
-		s.slots.add(page+shapeKey, id)
-		s.hasQueries = true
+	s.file(f)
+}
+
+// filingBatch is how many rows are indexed together. Their slots are fetched from memory all at once, which is several
+// times quicker than one after another.
+const filingBatch = 512
+
+func (s *rowStore) file(f filing) {
+	if len(s.filings) == 0 || len(s.filings[len(s.filings)-1]) == filingBatch {
+		s.filings = append(s.filings, make([]filing, 0, filingBatch))
 	}
-	return row{}, false
+	last := &s.filings[len(s.filings)-1]
+	*last = append(*last, f)
+}
+
+// index makes the rows findable, and calls repeat for each that has the URL of an earlier one.
+func (s *rowStore) index(repeat func(later, earlier *row)) {
+	s.slots = newSlotTable(s.count + len(s.shapes))
+	for _, batch := range s.filings {
+		for _, f := range batch {
+			s.slots.fetch(f.tag)
+		}
+		for _, f := range batch {
+			if f.isShape || !s.isRepeat(f, repeat) {
+				s.slots.add(f.tag, f.id)
+			}
+		}
+	}
+}
+
+func (s *rowStore) isRepeat(f filing, repeat func(later, earlier *row)) bool {
+	for _, id := range s.slots.find(f.tag, make([]recordID, 0, 8)) {
+		if later, earlier := s.read(f.id), s.read(id); id != f.id && earlier.sameURL(&later) {
+			repeat(new(later), new(earlier))
+			s.repeats[f.id] = true
+			s.count--
+			return true
+		}
+	}
+	return false
+}
+
+// leadingOn yields the rows whose target may be another row's page, which few are, and then drops the filings.
+func (s *rowStore) leadingOn() iter.Seq[row] {
+	return func(yield func(row) bool) {
+		pages := newTagFilter(s.count)
+		for _, batch := range s.filings {
+			for _, f := range batch {
+				pages.add(f.page)
+			}
+		}
+		for _, batch := range s.filings {
+			for _, f := range batch {
+				if f.target != 0 && (pages.mayHold(f.target) || s.prefixCount > 0) && !yield(s.read(f.id)) {
+					return
+				}
+			}
+		}
+		s.filings, s.shapes = nil, nil
+	}
 }
 
 func (r *row) sameURL(other *row) bool {
@@ -141,7 +158,7 @@ func (r *row) sameURL(other *row) bool {
 func (s *rowStore) near(key []byte, u *urlmatch.URL, port int, rows []row) []row {
 	ids, page := make([]recordID, 0, 8), hashOf(key)
 	for _, seed := range s.seedsOf(u.Host, make([]uint64, 0, 2)) {
-		ids = s.slots.find(seed+page, ids)
+		ids = s.slots.find(tagOf(seed+page), ids)
 		if s.hasQueries && u.Query != "" {
 			ids = s.findByQuery(seed+page, u.Query, ids)
 		}
@@ -156,7 +173,7 @@ func (s *rowStore) near(key []byte, u *urlmatch.URL, port int, rows []row) []row
 }
 
 func (s *rowStore) findByQuery(page uint64, query string, ids []recordID) []recordID {
-	shapes := s.slots.find(page+shapeKey, make([]recordID, 0, 8))
+	shapes := s.slots.find(tagOf(page+shapeKey), make([]recordID, 0, 8))
 	if len(shapes) == 0 {
 		return ids
 	}
@@ -169,7 +186,7 @@ func (s *rowStore) findByQuery(page uint64, query string, ids []recordID) []reco
 			}
 		}
 		for _, sum := range sums {
-			ids = s.slots.find(sum, ids)
+			ids = s.slots.find(tagOf(sum), ids)
 		}
 	}
 	return ids
@@ -201,7 +218,7 @@ func (s *rowStore) mayHold(u *urlmatch.URL) bool {
 func (s *rowStore) mayHoldExact(host, normal string) bool {
 	page, ids := hashOf(s.keyOf(make([]byte, 0, 256), normal)), make([]recordID, 0, 8)
 	for _, seed := range s.seedsOf(host, make([]uint64, 0, 2)) {
-		if len(s.slots.find(seed+page, ids)) > 0 || s.hasQueries && len(s.slots.find(seed+page+shapeKey, ids)) > 0 {
+		if len(s.slots.find(tagOf(seed+page), ids)) > 0 || s.hasQueries && len(s.slots.find(tagOf(seed+page+shapeKey), ids)) > 0 {
 			return true
 		}
 	}

@@ -69,10 +69,19 @@ const (
 // recordID is a record's offset over all blocks, in units of recordAlign.
 type recordID uint32
 
+func idAt(block, offset int) recordID {
+	return recordID(block*(blockSize/recordAlign) + offset/recordAlign)
+}
+
 // rowGroup is what the rows of one map on one site share.
 type rowGroup struct {
 	route *route
 	site  urlmatch.Site
+}
+
+type seededGroup struct {
+	rowGroup
+	seed uint64
 }
 
 // rowStore keeps rows in flat blocks without pointers, so that the collector has nothing to scan.
@@ -80,11 +89,16 @@ type rowStore struct {
 	speller *urlmatch.Speller
 	blocks  []string
 	filling *strings.Builder
-	groups  []rowGroup
+	groups  []seededGroup
 	groupOf map[rowGroup]uint32
 	// hostSeeds gives each host, and "" for any, a start for the hashes of its rows.
 	hostSeeds map[string]uint64
 	slots     slotTable
+	// repeats holds the records that say what an earlier one does.
+	repeats map[recordID]bool
+	// filings and shapes last only until the table is compiled.
+	filings [][]filing
+	shapes  map[uint64]bool
 
 	// prefixCount counts the prefix rows, which are kept among the rules.
 	count, prefixCount   int
@@ -92,19 +106,22 @@ type rowStore struct {
 	lastGroup            uint32
 }
 
+func newRowStore(speller *urlmatch.Speller) rowStore {
+	return rowStore{
+		speller: speller, groupOf: map[rowGroup]uint32{}, hostSeeds: map[string]uint64{},
+		repeats: map[recordID]bool{}, shapes: map[uint64]bool{},
+	}
+}
+
 func (s *rowStore) groupID(group rowGroup) uint32 {
-	if len(s.groups) > 0 && s.groups[s.lastGroup] == group {
+	if len(s.groups) > 0 && s.groups[s.lastGroup].rowGroup == group {
 		return s.lastGroup
 	}
 	id, known := s.groupOf[group]
 	if !known {
-		if s.groupOf == nil {
-			s.groupOf, s.hostSeeds = map[rowGroup]uint32{}, map[string]uint64{}
-		}
-		group.site.Host = strings.Clone(group.site.Host)
+		seed := hashOf([]byte(group.site.Host))
 		id = uint32(len(s.groups))
-		s.groups, s.groupOf[group] = append(s.groups, group), id
-		s.hostSeeds[group.site.Host] = hashOf([]byte(group.site.Host))
+		s.groups, s.groupOf[group], s.hostSeeds[group.site.Host] = append(s.groups, seededGroup{group, seed}), id, seed
 	}
 	s.lastGroup = id
 	return id
@@ -128,7 +145,7 @@ func (s *rowStore) write(r *row, group uint32) recordID {
 			s.filling.Grow(blockSize)
 		}
 	}
-	id := recordID(((len(s.blocks)-1)*blockSize + s.filling.Len()) / recordAlign)
+	id := idAt(len(s.blocks)-1, s.filling.Len())
 	s.filling.Write(header[:])
 	for _, text := range texts {
 		s.filling.WriteString(text)
@@ -161,13 +178,13 @@ func (s *rowStore) decode(record string) (r row, size int) {
 // all yields the rows in the order in which they were read.
 func (s *rowStore) all() iter.Seq[row] {
 	return func(yield func(row) bool) {
-		for _, block := range s.blocks {
-			for block != "" {
-				r, size := s.decode(block)
-				if !yield(r) {
+		for i, block := range s.blocks {
+			for offset := 0; offset < len(block); {
+				r, size := s.decode(block[offset:])
+				if !s.repeats[idAt(i, offset)] && !yield(r) {
 					return
 				}
-				block = block[size:]
+				offset += size
 			}
 		}
 	}

@@ -62,10 +62,11 @@ func Compile(config Config) (*Table, Problems) {
 	for i := range config.Rules {
 		c.compileRule(&c.config.Rules[i])
 	}
-	c.rows.speller = &c.speller
+	c.rows = newRowStore(&c.speller)
 	for i := range config.Maps {
 		c.compileMap(&config.Maps[i])
 	}
+	c.indexRows()
 	c.findConflicts()
 	c.index = urlmatch.NewIndex(c.entries)
 	c.compileGuards()

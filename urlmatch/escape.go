@@ -6,29 +6,40 @@ import (
 	"unicode/utf8"
 )
 
-type byteSet [256]bool
+// byteSet holds 1 for each member, so that several bytes can be tested with one branch.
+type byteSet [256]uint8
 
 func setOf(members string) *byteSet { return new(byteSet).with(members) }
 
 func setWhere(member func(byte) bool) *byteSet {
 	var set byteSet
 	for c := range set {
-		set[c] = member(byte(c))
+		if member(byte(c)) {
+			set[c] = 1
+		}
 	}
 	return &set
 }
 
+func (s *byteSet) has(c byte) bool { return s[c] != 0 }
+
 func (s *byteSet) with(members string) *byteSet {
 	wider := *s
 	for i := range len(members) {
-		wider[members[i]] = true
+		wider[members[i]] = 1
 	}
 	return &wider
 }
 
 func (s *byteSet) index(text string) int {
-	for i := range len(text) {
-		if s[text[i]] {
+	i := 0
+	for ; i+8 <= len(text); i += 8 {
+		if t := text[i : i+8]; s[t[0]]|s[t[1]]|s[t[2]]|s[t[3]]|s[t[4]]|s[t[5]]|s[t[6]]|s[t[7]] != 0 {
+			break
+		}
+	}
+	for ; i < len(text); i++ {
+		if s.has(text[i]) {
 			return i
 		}
 	}
@@ -37,7 +48,7 @@ func (s *byteSet) index(text string) int {
 
 func (s *byteSet) holdsAll(text string) bool {
 	for i := range len(text) {
-		if !s[text[i]] {
+		if !s.has(text[i]) {
 			return false
 		}
 	}
@@ -53,7 +64,8 @@ var (
 	typedAnchor = unsendable.with("\"<>`")
 	inSegment   = unsendable.with("\"<>`{}^?#\\")
 	reserved    = setWhere(func(c byte) bool { return !isLetter(c) && !isDigit(c) && !strings.ContainsRune("-._~", rune(c)) })
-	needsFold   = setWhere(func(c byte) bool { return 'A' <= c && c <= 'Z' || c >= utf8.RuneSelf })
+	beyondASCII = setWhere(func(c byte) bool { return c >= utf8.RuneSelf })
+	needsFold   = beyondASCII.with("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
 )
 
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
@@ -90,7 +102,7 @@ func escape(text string, set *byteSet) string {
 	}
 	out := append(make([]byte, 0, len(text)+16), text[:first]...)
 	for _, c := range []byte(text[first:]) {
-		if set[c] {
+		if set.has(c) {
 			out = appendEscape(out, c)
 		} else {
 			out = append(out, c)
@@ -143,7 +155,22 @@ func Fold(text string) string {
 	if needsFold.index(text) < 0 {
 		return text
 	}
-	return string(appendMapped(make([]byte, 0, len(text)), text, foldRune))
+	return string(AppendFold(make([]byte, 0, 128), text))
+}
+
+// AppendFold appends Fold(text).
+func AppendFold(out []byte, text string) []byte {
+	start, first := len(out), needsFold.index(text)
+	if out = append(out, text...); first < 0 {
+		return out
+	}
+	for i := first; i < len(text); i++ {
+		if text[i] >= utf8.RuneSelf {
+			return appendMapped(out[:start], text, foldRune)
+		}
+		out[start+i] |= needsFold[text[i]] << 5
+	}
+	return out
 }
 
 // FoldEscaped is Fold for text that may hold escapes.

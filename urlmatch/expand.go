@@ -17,7 +17,7 @@ var (
 	queryToValue = setOf("&;=#")
 	queryToPath  = setOf(`/?#\`)
 	// notInAuthority lets a part of the Host header keep its port.
-	notInAuthority = setWhere(func(c byte) bool { return reserved[c] && c != ':' && c != '[' && c != ']' })
+	notInAuthority = setWhere(func(c byte) bool { return reserved.has(c) && c != ':' && c != '[' && c != ']' })
 	plusToSpace    = strings.NewReplacer("+", "%20")
 	keepSlashes    = strings.NewReplacer("%2F", "/", "%2f", "/")
 )

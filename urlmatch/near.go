@@ -83,7 +83,12 @@ func (s *Speller) Texts(decoded string, into []string) []string {
 }
 
 // Text returns the first of Texts.
-func (s *Speller) Text(decoded string) string { return s.Texts(decoded, make([]string, 0, 1))[0] }
+func (s *Speller) Text(decoded string) string {
+	if beyondASCII.index(decoded) < 0 {
+		return decoded
+	}
+	return s.Texts(decoded, make([]string, 0, 1))[0]
+}
 
 // SameText reports whether two decoded texts differ only in case and charset.
 func (s *Speller) SameText(a, b string) bool { return a == b || Fold(s.Text(a)) == Fold(s.Text(b)) }
@@ -111,22 +116,6 @@ func (s *Speller) spell(text string) spelling {
 // AppendKey appends what all near spellings of a path have in common. The path is one of the Texts of a normal form.
 func (s *Speller) AppendKey(key []byte, text string) []byte {
 	return AppendFold(key, s.spell(text).page)
-}
-
-// AppendFold appends Fold(text).
-func AppendFold(out []byte, text string) []byte {
-	start := len(out)
-	out = append(out, text...)
-	for i, c := range out[start:] {
-		switch {
-		case !needsFold[c]:
-		case c < utf8.RuneSelf:
-			out[start+i] = c | 0x20
-		default:
-			return appendMapped(out[:start], text, foldRune)
-		}
-	}
-	return out
 }
 
 // Compare tells how two normal paths differ, if they are near spellings of one page.

@@ -10,8 +10,15 @@ const sessionParameter = ";jsessionid="
 
 // isPlain reports whether a path is its own normal form at a glance. Most are.
 func isPlain(path string) bool {
-	return strings.IndexByte(path, '%') < 0 && strings.IndexByte(path, ';') < 0 &&
-		!strings.Contains(path, "/.") && !strings.Contains(path, "//")
+	if strings.IndexByte(path, '%') >= 0 || strings.IndexByte(path, ';') >= 0 {
+		return false
+	}
+	for slash := strings.IndexByte(path, '/'); slash >= 0 && slash+1 < len(path); slash = strings.IndexByte(path, '/') {
+		if path = path[slash+1:]; path[0] == '.' || path[0] == '/' {
+			return false
+		}
+	}
+	return true
 }
 
 // dots returns 1 for a segment that means ".", 2 for one that means "..", and otherwise 0.
