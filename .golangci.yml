@@ -23,7 +23,9 @@ linters:
         urlmatch:
           files: ["${base-path}/urlmatch/**", "!$test"]
           deny:
-            - { pkg: waypost/, desc: urlmatch is the lowest layer }
+            - { pkg: waypost/rules, desc: urlmatch is the lowest layer }
+            - { pkg: waypost/proxy, desc: urlmatch is the lowest layer }
+            - { pkg: waypost/internal, desc: urlmatch is the lowest layer }
             - { pkg: net/http, desc: urlmatch knows nothing of HTTP servers }
             - { pkg: github.com/BurntSushi/toml, desc: urlmatch knows nothing of TOML }
         rules:

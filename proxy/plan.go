@@ -82,7 +82,7 @@ func (r *Routes) insteadOf(status int, request *rules.Request, plan *Plan) *rule
 	}
 	plan.forgiven = true
 	if next, ok := r.table.Missing(request); ok {
-		return &next
+		return new(next)
 	}
 	return nil
 }

@@ -153,5 +153,7 @@ func (s *search) finish(d *Decision) {
 }
 
 func (s *search) values(step *Step) *urlmatch.Values {
-	return &urlmatch.Values{URL: &step.URL, Match: step.Match, Client: s.request.Client, HTTPSPort: s.config.PublicHTTPSPort}
+	values := step.Values(s.request)
+	values.HTTPSPort = s.config.PublicHTTPSPort
+	return values
 }

@@ -168,5 +168,5 @@ func (s *Step) Expand(text *urlmatch.Template, request *Request, escape func(str
 
 // Values returns what templates are filled from.
 func (s *Step) Values(request *Request) *urlmatch.Values {
-	return &urlmatch.Values{URL: &s.URL, Match: s.Match, Client: request.Client}
+	return &urlmatch.Values{URL: s.URL, Match: s.Match, Client: request.Client}
 }

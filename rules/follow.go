@@ -58,6 +58,12 @@ func (s *search) flatten(d *Decision) {
 	if !d.flattens() {
 		return
 	}
+	if next, ok := s.asked.Resolve(d.Location); ok && s.rows.mayHold(&next) {
+		s.flattenChain(d)
+	}
+}
+
+func (s *search) flattenChain(d *Decision) {
 	at, hop := *s, *d
 	// Loops are errors at load, but one may hang on a query. Comparing with a URL from twice as far back finds it.
 	mark, prefixHops := s.asked, 0

@@ -17,7 +17,7 @@ func (s *search) forgive(d *Decision, patterns bool) bool {
 		deferred = s.resolve(&s.asked, deferredRules)
 	}
 	found := deferred.Action != NoMatch && !s.comesBack(&deferred)
-	if !(found && deferred.first().exact()) && s.near(d) {
+	if (!found || !deferred.first().exact()) && s.near(d) {
 		return true
 	}
 	if found && patterns {
@@ -148,7 +148,7 @@ func (s *search) respellQuery(own string) string {
 // comesBack reports whether a redirect could lead to the asked URL again, supposing that every page on the way is
 // missing too, and that a backend may add or drop a trailing slash.
 func (s *search) comesBack(d *Decision) bool {
-	if s.supposing {
+	if s.supposing || d.Action != Redirect {
 		return false
 	}
 	at, hop := *s, *d

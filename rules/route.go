@@ -52,7 +52,7 @@ func (r *Rule) Label() string {
 	if r.label != "" {
 		return r.label
 	}
-	return cmp.Or(r.Name, r.Source.Position.String())
+	return cmp.Or(r.Name, r.Source.String())
 }
 
 // Action returns what the rule does. The rule that stands for a map redirects.

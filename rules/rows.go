@@ -129,16 +129,16 @@ func (s *rowStore) groupID(group rowGroup) uint32 {
 
 func (s *rowStore) write(r *row, group uint32) recordID {
 	texts := [...]string{r.path, r.query, r.anchor, r.to}
-	var header [headerSize]byte
-	binary.LittleEndian.PutUint32(header[atLine:], uint32(r.line))
-	binary.LittleEndian.PutUint32(header[atGroup:], group)
-	binary.LittleEndian.PutUint16(header[atStatus:], uint16(r.status))
-	size := headerSize
+	record := make([]byte, headerSize, 256)
+	binary.LittleEndian.PutUint32(record[atLine:], uint32(r.line))
+	binary.LittleEndian.PutUint32(record[atGroup:], group)
+	binary.LittleEndian.PutUint16(record[atStatus:], uint16(r.status))
 	for i, text := range texts {
-		binary.LittleEndian.PutUint16(header[atLengths+2*i:], uint16(len(text)))
-		size += len(text)
+		binary.LittleEndian.PutUint16(record[atLengths+2*i:], uint16(len(text)))
+		record = append(record, text...)
 	}
-	if s.filling == nil || s.filling.Len()+size+recordAlign > blockSize {
+	record = append(record, "\x00\x00\x00"[:-len(record)&(recordAlign-1)]...)
+	if s.filling == nil || s.filling.Len()+len(record) > blockSize {
 		s.filling, s.blocks = new(strings.Builder), append(s.blocks, "")
 		// The first block grows as it fills, so that a small map stays small.
 		if len(s.blocks) > 1 {
@@ -146,11 +146,7 @@ func (s *rowStore) write(r *row, group uint32) recordID {
 		}
 	}
 	id := idAt(len(s.blocks)-1, s.filling.Len())
-	s.filling.Write(header[:])
-	for _, text := range texts {
-		s.filling.WriteString(text)
-	}
-	s.filling.WriteString("\x00\x00\x00"[:-size&(recordAlign-1)])
+	s.filling.Write(record)
 	s.blocks[len(s.blocks)-1] = s.filling.String()
 	s.count++
 	return id

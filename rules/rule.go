@@ -7,13 +7,13 @@ type Rule struct {
 
 	// Name stands for the rule in logs, metrics and the dashboard. The default is its file and line.
 	Name string `toml:"name"`
-	// From is a URL pattern, or a list of them: [scheme://][server][:port]/path[?query][#anchor].
+	// From is a URL pattern, or a list of them: [scheme://][server][:port]/path[?query][#anchor]. It is required.
 	From List `toml:"from"`
 	// Regex narrows the rule to decoded paths in which this RE2 expression is found.
 	Regex string `toml:"regex"`
 	// Backtrack allows look-arounds and back-references in the rule's expressions, on a slower engine with a timeout.
 	Backtrack bool `toml:"backtrack"`
-	// Methods narrows the rule to these HTTP methods. GET includes HEAD.
+	// Methods narrows the rule to these HTTP methods. GET includes HEAD. The default is every method.
 	Methods List `toml:"methods"`
 	// When lists tests that must all hold.
 	When []Condition `toml:"when"`
@@ -41,7 +41,7 @@ type Rule struct {
 	Body string `toml:"body"`
 	// Page is a file that respond sends.
 	Page string `toml:"page"`
-	// Index names the default index documents of this rule, in order.
+	// Index names the default index documents of this rule, in order. The default is that of [urls], but none for proxy.
 	Index List `toml:"index"`
 	// Was is the address, or list of addresses, that the content used to have and still believes it has.
 	Was List `toml:"was"`
@@ -98,7 +98,7 @@ type Condition struct {
 	Client Networks `toml:"client"`
 	// Exists names a file or folder that must exist, such as "htdocs{path}". It may use captures.
 	Exists string `toml:"exists"`
-	// Kind narrows exists to "file" or "folder".
+	// Kind narrows exists to "file" or "folder". The default is either.
 	Kind string `toml:"kind"`
 	// Any lists tests of which one must hold.
 	Any []Condition `toml:"any"`
@@ -121,11 +121,11 @@ type Map struct {
 	// Source tells where the map was named.
 	Source Source `toml:"-"`
 
-	// File is the CSV, TSV, xlsx or text file.
+	// File is the CSV, TSV, xlsx or text file. It is required.
 	File string `toml:"file"`
-	// Site is the host of rows that name none. Unset means every host.
+	// Site is the host of rows that name none. The default is every host.
 	Site string `toml:"site"`
-	// Encoding names the file's text encoding where it is not UTF-8, such as "windows-1252".
+	// Encoding names the text encoding of the file, such as "windows-1252". The default is UTF-8.
 	Encoding string `toml:"encoding"`
 	// Status is the status of rows that give none. The default is as for a redirect rule.
 	Status int `toml:"status"`
@@ -144,7 +144,7 @@ type Guard struct {
 	// Source tells where the guard was written.
 	Source Source `toml:"-"`
 
-	// From is a URL pattern, or a list of them.
+	// From is a URL pattern, or a list of them. It is required.
 	From List `toml:"from"`
 	// Regex narrows the guard to decoded paths in which this RE2 expression is found, blind to case.
 	Regex string `toml:"regex"`
@@ -153,12 +153,13 @@ type Guard struct {
 	// When lists tests that must all hold for the guard to apply.
 	When []Condition `toml:"when"`
 	// Allow lists the client networks that are let in. Others get 403, and an empty list lets nobody in.
+	// The default is every network.
 	Allow Networks `toml:"allow"`
 	// Deny lists client networks that get 403, whatever allow says.
 	Deny Networks `toml:"deny"`
 	// Users names an htpasswd file. Clients without a password from it get 401.
 	Users string `toml:"users"`
-	// Realm is the text that browsers show when they ask for the password.
+	// Realm is the text that browsers show when they ask for the password. The default is "Restricted".
 	Realm string `toml:"realm"`
 	// Rate limits each client, such as "10/s" or "600/m". Requests past it get 429.
 	Rate string `toml:"rate"`

@@ -141,7 +141,7 @@ func parseUpstream(text string, source Source) (backend Upstream, path string, e
 		rest, backend.Unix = "/"+socket, true
 	}
 	if backend.Scheme = scheme; scheme != "http" && scheme != "https" && scheme != "h2c" || !backend.Unix && !strings.HasPrefix(rest, "//") {
-		return backend, "", errors.New("it does not start with http://, https://, h2c:// or unix:")
+		return backend, "", errors.New(`it does not start with "http://", "https://", "h2c://" or "unix:"`)
 	}
 	if rest = strings.TrimPrefix(rest, "//"); backend.Unix {
 		rest, path, _ = strings.Cut(rest, ":")

@@ -46,15 +46,6 @@ func (s *byteSet) index(text string) int {
 	return -1
 }
 
-func (s *byteSet) holdsAll(text string) bool {
-	for i := range len(text) {
-		if !s.has(text[i]) {
-			return false
-		}
-	}
-	return true
-}
-
 var (
 	// unsendable bytes have no place on a request line or in a header.
 	unsendable = setWhere(func(c byte) bool { return c <= ' ' || c >= 0x7f })

@@ -12,7 +12,7 @@ func Example() {
 
 	u, _ := urlmatch.Parse("http://OLD.example.org/tag/salt&pepper")
 	if match, ok := pattern.Match(&u, 80); ok {
-		target, _ := template.Expand(&urlmatch.Values{URL: &u, Match: match})
+		target, _ := template.Expand(&urlmatch.Values{URL: u, Match: match})
 		fmt.Println(target)
 	}
 	// Output: https://www.example.com/search?tag=salt%26pepper

@@ -24,7 +24,7 @@ var (
 
 // Values is what a template is filled from.
 type Values struct {
-	URL    *URL
+	URL    URL
 	Match  Match
 	Client netip.Addr
 	// HTTPSPort is the port that a switch to HTTPS goes to, or 0 for 443.

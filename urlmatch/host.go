@@ -19,14 +19,14 @@ const maxHostLength = 2048
 var hostProfile = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
 
 var (
-	plainHostBytes = setOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_")
+	notInPlainHost = reserved.with("~")
 	neverInHost    = unsendable.with(`#%/:<>?@[\]^|`)
 )
 
 // NormalHost returns a server's name in lower case and punycode, without a trailing dot. An IPv6 address keeps its brackets.
 func NormalHost(host string) (string, error) {
-	if plainHostBytes.holdsAll(host) {
-		return strings.ToLower(strings.TrimRight(host, ".")), nil
+	if notInPlainHost.index(host) < 0 {
+		return plainHost(host), nil
 	}
 	if literal, ok := strings.CutPrefix(host, "["); ok {
 		address, err := netip.ParseAddr(strings.TrimSuffix(literal, "]"))
@@ -43,8 +43,13 @@ func NormalHost(host string) (string, error) {
 	return "", fmt.Errorf("%q is not a server's name", host)
 }
 
+func plainHost(host string) string { return Fold(strings.TrimRight(host, ".")) }
+
 // SplitAuthority reads "[user@]host[:port]" as a normal host and a port, which is 0 where none is written.
 func SplitAuthority(authority string) (host string, port int, err error) {
+	if notInPlainHost.index(authority) < 0 {
+		return plainHost(authority), 0, nil
+	}
 	host, port, err = cutPort(authority[strings.LastIndexByte(authority, '@')+1:])
 	if err != nil {
 		return "", 0, err

@@ -104,9 +104,8 @@ func (s *Speller) spell(text string) spelling {
 		text, _ = readsBackslash.read(text)
 	}
 	page, slash := strings.CutSuffix(text, "/")
-	last := strings.LastIndexByte(page, '/')
 	for _, name := range s.index {
-		if len(name) == len(page)-last-1 && last >= 0 && strings.EqualFold(name, page[last+1:]) {
+		if last := len(page) - len(name) - 1; last >= 0 && page[last] == '/' && strings.EqualFold(name, page[last+1:]) {
 			return spelling{page[:last], page[last+1:], true}
 		}
 	}

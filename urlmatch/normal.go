@@ -139,7 +139,7 @@ func (c *cutter) cut(start, end int) string {
 	if start >= end {
 		return ""
 	}
-	if c.url.Path == c.url.Normal && !(c.form.decodePercent && strings.Contains(c.url.Path, "%25")) {
+	if c.url.Path == c.url.Normal && (!c.form.decodePercent || !strings.Contains(c.url.Path, "%25")) {
 		return c.url.Path[start:end]
 	}
 	return c.url.Path[c.span(start).start:c.span(end-1).end]

@@ -135,7 +135,7 @@ func TestExpandEscapesForThePlace(t *testing.T) {
 		}
 		u := sent(t, c.url)
 		m, _ := mustPattern(t, c.from, false).Match(&u, 80)
-		target, err := template.Expand(&Values{URL: &u, Match: m, HTTPSPort: 8443})
+		target, err := template.Expand(&Values{URL: u, Match: m, HTTPSPort: 8443})
 		got := target.String()
 		if errors.Is(err, ErrClimbs) {
 			got = climbs

@@ -44,10 +44,10 @@ func parsePiece(text string, decode func(string) string) (piece, error) {
 	}
 }
 
-var nameBytes = setWhere(func(c byte) bool { return isLetter(c) || isDigit(c) || c == '_' })
+var notInName = reserved.with("-.~")
 
 func checkCaptureName(name string) error {
-	if name == "" || isDigit(name[0]) || !nameBytes.holdsAll(name) {
+	if name == "" || isDigit(name[0]) || notInName.index(name) >= 0 {
 		return fmt.Errorf(`{%s} is not a capture: a name has letters, digits and "_" (a literal "{" is written %%7B)`, name)
 	}
 	return nil

@@ -174,7 +174,7 @@ func FuzzRule(f *testing.F) {
 		example := pattern.Example("x")
 		pattern.Match(&example, example.EffectivePort())
 		m, ok := pattern.Match(&u, 80)
-		expanded, err := template.Expand(&Values{URL: &u, Match: m})
+		expanded, err := template.Expand(&Values{URL: u, Match: m})
 		if !ok || err != nil {
 			return
 		}

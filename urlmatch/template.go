@@ -133,7 +133,7 @@ func referenceAt(text string) (reference part, length int, err error) {
 	}
 	inside, _, closed := strings.Cut(text[1:], "}")
 	fields := strings.Split(strings.ReplaceAll(inside, " ", ""), "|")
-	if !closed || fields[0] == "" || fields[0] != Rest && !nameBytes.holdsAll(fields[0]) {
+	if !closed || fields[0] == "" || fields[0] != Rest && notInName.index(fields[0]) >= 0 {
 		return part{}, 0, errors.New(`a "{" starts no capture such as {name} (a literal one is written %7B)`)
 	}
 	for _, filter := range fields[1:] {

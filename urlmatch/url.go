@@ -201,11 +201,11 @@ func cutScheme(text string) (scheme, rest string, ok bool) {
 	return scheme, rest, true
 }
 
+var endsAuthority = setOf("/?#")
+
 func cutAuthority(text string) (authority, rest string) {
-	for i := range len(text) {
-		if c := text[i]; c == '/' || c == '?' || c == '#' {
-			return text[:i], text[i:]
-		}
+	if end := endsAuthority.index(text); end >= 0 {
+		return text[:end], text[end:]
 	}
 	return text, ""
 }

@@ -31,7 +31,8 @@ type File struct {
 
 // URLs says how URLs are spelled on these sites.
 type URLs struct {
-	// Index names the default index documents, in order.
+	// Index names the default index documents, in order. The default is "index.html", "index.htm", then index.EXT
+	// for each extension that the rule runs.
 	Index rules.List `toml:"index"`
 	// Charsets lists what old links may be encoded in, besides UTF-8.
 	Charsets rules.List `toml:"charsets"`

@@ -14,7 +14,7 @@ import (
 
 // Question is a request as a person describes it, in a [[test]] or to explain.
 type Question struct {
-	// URL is what the client asks for.
+	// URL is what the client asks for. It is required.
 	URL string `toml:"url"`
 	// Method is the request's method. The default is GET.
 	Method string `toml:"method"`
