@@ -192,20 +192,30 @@ func (s *scope) addFiles(adjust func(*importer.Rule)) error {
 	switch {
 	case d != nil && d.name == "alias":
 		rule.Mount = strings.TrimSuffix(patternOf(d.parent), "/") + "/*"
-		inner.when = without(s.when, pathStartsWith(patternOf(d.parent)))
+		inner.when = s.mountedAt(patternOf(d.parent))
 	case adjust != nil && handler(s.block) != nil:
 	case modifier == "=" && importer.IsFile(root+pattern):
 		rule.Files, rule.Mount, rule.Index = root+pattern, pattern, nil
 		inner.when = without(s.when, rules.Condition{Path: importer.Exact(pattern)})
 	case isPrefix(s.location) && strings.HasSuffix(pattern, "/") && importer.IsFolder(root+pattern):
 		rule.Files, rule.Mount = path.Clean(root+pattern), pattern+"*"
-		inner.when = without(s.when, pathStartsWith(pattern))
+		inner.when = s.mountedAt(pattern)
 	}
 	if adjust != nil {
 		adjust(&rule)
 	}
 	inner.emit(rule)
 	return nil
+}
+
+// mountedAt returns the scope's test for a rule that is mounted at a prefix. The mount for "/a/" takes "/a" too, and
+// adds its slash, which must not take it from a location that does something else with it.
+func (s *scope) mountedAt(prefix string) rules.Condition {
+	l := s.locate(strings.TrimSuffix(prefix, "/"))
+	if l != nil && l.block != s.location && l.block != s.server.block && (handler(l.block) != nil || l.block.own(rewriteDirectives...) != nil) {
+		return s.when
+	}
+	return without(s.when, pathStartsWith(prefix))
 }
 
 // without drops a test that a mount makes needless.
