@@ -212,7 +212,7 @@ func (s *scope) addFiles(adjust func(*importer.Rule)) error {
 // adds its slash, which must not take it from a location that does something else with it.
 func (s *scope) mountedAt(prefix string) rules.Condition {
 	l := s.locate(strings.TrimSuffix(prefix, "/"))
-	if l != nil && l.block != s.location && l.block != s.server.block && (handler(l.block) != nil || l.block.own(rewriteDirectives...) != nil) {
+	if l != nil && l.block != s.location && l.block != s.server.block && (handler(l.block) != nil || l.block.own("return", "rewrite", "if", "try_files") != nil) {
 		return s.when
 	}
 	return without(s.when, pathStartsWith(prefix))
