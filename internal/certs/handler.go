@@ -7,24 +7,30 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caddyserver/certmagic"
+
 	"waypost/internal/config"
+	"waypost/proxy"
 	"waypost/urlmatch"
 )
 
 // Wrap answers ACME challenges and holds hosts to their client certificates, before the handler sees a request.
-// Responses over TLS get HSTS and Alt-Svc.
-func (m *Manager) Wrap(next http.Handler) http.Handler {
+// It tells observe of those answers. Responses over TLS get HSTS and Alt-Svc.
+func (m *Manager) Wrap(next http.Handler, observe func(*proxy.Record)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		current := m.current.Load()
-		if current.acme != nil && current.acme.answerChallenge(w, r) {
-			return
-		}
 		if r.TLS != nil {
 			current.headers.add(w.Header(), r.Host)
 		}
-		if len(current.clients.byHost) == 0 || m.admit(current, w, r) {
-			next.ServeHTTP(w, r)
+		challenged, guarded := current.acme != nil && certmagic.LooksLikeHTTPChallenge(r), len(current.clients.byHost) > 0
+		if challenged || guarded {
+			own := newOwnAnswer(w, r)
+			if challenged && current.acme.answerChallenge(own, r) || guarded && !m.admit(current, own, r) {
+				observe(own.finish())
+				return
+			}
 		}
+		next.ServeHTTP(w, r)
 	})
 }
 

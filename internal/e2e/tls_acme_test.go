@@ -36,7 +36,11 @@ allow = "192.0.2.0/24"
 			server.Get("http://open.example.com/.well-known/acme-challenge/not-ours").Want(301)
 			if overHTTP := strings.Contains(ca.Stdout(), "validate w/ HTTP"); overHTTP != (challenge == "http-01") {
 				t.Errorf("validated over HTTP: %t", overHTTP)
+			} else if overHTTP {
+				server.WaitStdout("/.well-known/acme-challenge/", "staff.example.com", `"status":200`)
 			}
+			server.Get("http://staff.example.com/plain").Want(308)
+			server.WaitStdout("/plain", `"status":308`, "127.0.0.1")
 		})
 	}
 }
@@ -271,4 +275,14 @@ func TestNoCAIsContactedWithoutAnEmail(t *testing.T) {
 	if strings.Contains(ca.Stdout(), "GET /dir") {
 		t.Error("the CA was contacted")
 	}
+}
+
+func TestACMEServesLocalNamesWithoutTheLocalCA(t *testing.T) {
+	t.Parallel()
+	site, ca := siteWithPebble(t, certtest.PebbleOptions{})
+	site.Configure(acmeConfig(ca) + "local_ca = false" + greetingRules("wiki.corp.internal"))
+	server := site.Serve()
+	servedCertificate(t, site, ca.RootPEM, "wiki.corp.internal")
+	wantNoCertificate(t, site, ca.RootPEM, "other.corp.internal")
+	server.Get("http://wiki.corp.internal/").Want(301)
 }

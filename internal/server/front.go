@@ -68,7 +68,7 @@ func (s *server) listen(b *binding) {
 		if sock.udp != bound.udp {
 			s.retireHTTP3(sock)
 			if sock.udp = bound.udp; sock.udp != nil {
-				handler := s.serve(s.certs.Wrap(s.handler), settings)
+				handler := s.serve(s.certs.Wrap(s.handler, s.access.Observe), settings)
 				sock.http3 = serveHTTP3(sock.udp, s.certs.TLSConfig(), handler, settings.idle, settings.headerSize, s.log.Logger)
 			}
 		}
@@ -82,7 +82,7 @@ func (s *server) listen(b *binding) {
 func (s *server) startFront(tcp *net.TCPListener, settings frontSettings) *front {
 	f := &front{settings: settings, listener: clientconn.Listen(tcp, settings.stall, settings.idle)}
 	f.trusted.Store(&s.config.Listen.TrustedProxies)
-	handler := s.certs.Wrap(s.handler)
+	handler := s.certs.Wrap(s.handler, s.access.Observe)
 	if settings.kind == "admin" {
 		handler = s.admin.Handler(tcp.Addr().(*net.TCPAddr).IP.IsLoopback())
 	}
