@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"waypost/proxy/cgi"
@@ -170,4 +171,21 @@ func (s *diskSetup) open() {
 	if top := s.folder.Find(static.Query{Method: http.MethodGet}); top.Kind == static.Refused {
 		s.problems.Warnf(s.rule.Source.At(key), "", "%s %q: %v", key, written, top.Err)
 	}
+	if s.within == nil {
+		s.warnOfLeavingLinks()
+	}
+}
+
+func (s *diskSetup) warnOfLeavingLinks() {
+	var paths, targets []string
+	for _, link := range s.folder.LeavingLinks() {
+		paths, targets = append(paths, link.Path), append(targets, strconv.Quote(link.Target))
+	}
+	if len(paths) == 0 {
+		return
+	}
+	slices.Sort(targets)
+	key, written := s.action()
+	s.problems.Warnf(s.rule.Source.At(key), "to follow them, add follow_symlinks = ["+strings.Join(slices.Compact(targets), ", ")+"]",
+		"%s %q has links that leave the folder, such as %q, and what is behind them gets 404", key, written, slices.Min(paths))
 }

@@ -1,10 +1,13 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -59,6 +62,8 @@ scripts = { php = %[1]q }
 			wantVariables(t, server.Get("/app/tool/"), "SCRIPT_NAME=/app/tool/index.cgi")
 			server.Get("/app/a.sh").Want(200, site.Path("site/a.sh"))
 			server.Get("/plain/uploads/cat.jpg/x.php").Want(404)
+			server.Get("/app/uploads/cat.jpg/x.php").Want(404)
+			wantVariables(t, server.Get("/app/uploads/cat.jpg/edit"), index)
 			server.Get("/app/go.php").Want(302).WantHeader("Location", "/next")
 			server.WaitLog("go.php", "leaving now")
 		})
@@ -144,4 +149,29 @@ follow_symlinks = [%q]
 	if stored := site.Read("wiki/data/pages/new.txt"); stored != text {
 		t.Errorf("stored %q", stored)
 	}
+}
+
+func TestCheckNamesTheLinksThatLeaveAFolder(t *testing.T) {
+	t.Parallel()
+	const rule = "[[rule]]\nfrom = \"/*\"\nfiles = \"app\"\n"
+	site := testkit.NewSite(t, rule, testkit.Files{"app/lib/db.config": "secret", "var/tpl/logo.png": "logo"})
+	target, err := filepath.EvalSymlinks(site.Path("var/tpl"))
+	if err = errors.Join(err, os.Symlink(target, site.Path("app/lib/tpl")), os.Symlink("lib", site.Path("app/inside"))); err != nil {
+		t.Fatal(err)
+	}
+	setting := fmt.Sprintf("follow_symlinks = [%q]", target)
+	if got := site.Run("check"); got.Status != 0 || !strings.Contains(got.Stdout+got.Stderr, setting) {
+		t.Errorf("no %s in %+v", setting, got)
+	}
+	server := site.Serve()
+	server.Get("/lib/db.config").Want(404)
+	server.Get("/lib/tpl/logo.png").Want(404)
+	server.WaitLog("file withheld", target, "follow_symlinks")
+
+	site.Configure(rule + setting)
+	if got := site.Run("check"); strings.Contains(got.Stdout+got.Stderr, "follow_symlinks") {
+		t.Errorf("still a warning: %+v", got)
+	}
+	server.Reload()
+	server.Get("/lib/tpl/logo.png").Want(200, "logo")
 }

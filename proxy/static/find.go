@@ -123,9 +123,19 @@ func (f *Folder) find(t *Target, query Query) error {
 	if t.Kind == Program {
 		t.PathInfo, err = pathInfo(rest)
 	} else if !single {
-		err = ErrNotFound
+		err = t.walk.missingBelowFile(rest)
 	}
 	return err
+}
+
+// missingBelowFile keeps a fallback from answering "/cat.jpg/x.php", which would look as if the picture had been run.
+func (w *walk) missingBelowFile(rest string) error {
+	for name := range strings.SplitSeq(rest, "/") {
+		if w.Scripts[Extension(name)] {
+			return hidden(rest, "names a script below a file", "")
+		}
+	}
+	return ErrNotFound
 }
 
 // start puts the target at the folder or file that the prefix stands for.

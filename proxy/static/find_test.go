@@ -87,7 +87,7 @@ func TestFindResolvesFilesFoldersAndScripts(t *testing.T) {
 		"": "file /p/index.htm (slash)", "/": "file /p/index.htm", "//both//": "file /p/both/index.html",
 		"/app": "run /p/app/index.php (slash)", "/app/index.php/a%20b//c%2Fd/": "run /p/app/index.php /a b//c/d/",
 		"/bare/a%20b%25.txt": "file /p/bare/a b%.txt", "/bare%2Fa%20b%25.txt": "missing", "/bare/": "missing", "/odd/": "missing",
-		"/cat.jpg/x.php": "missing", "/cat.jpg/": "missing", "/cat.jpg%00.php": "missing", "/a.php.jpg": "file /p/a.php.jpg",
+		"/cat.jpg/x.php": "hidden", "/cat.jpg/": "missing", "/cat.jpg%00.php": "missing", "/a.php.jpg": "file /p/a.php.jpg",
 		"/UP.PHP": "run /p/UP.PHP", "/tool.sh": "file /p/tool.sh", "/get.py": "file /p/get.py", "/asp/": "hidden", "/pipe": "hidden",
 		"/both/../cat.jpg": "hidden", "/%2e%2e/x": "hidden", "/UP.PHP/a%2F..%2Fb": "hidden", "/" + strings.Repeat("a", 300): "missing",
 	})

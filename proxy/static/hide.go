@@ -11,7 +11,7 @@ import (
 
 // sourceExtensions mark code that some server would run, or read for its own use.
 var sourceExtensions = setOf(`php php3 php4 php5 php6 php7 php8 phtml pht inc
-	asp aspx asa asax ascx ashx asmx axd master svc cshtml vbhtml
+	asp aspx asa asax ascx ashx asmx axd master svc cshtml vbhtml config
 	jsp jspx jspf jsw jhtml cfm cfml cfc
 	cgi fcgi scgi pl plx pm psgi py pyc wsgi rb rhtml erb`)
 

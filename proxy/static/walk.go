@@ -140,7 +140,7 @@ func (w *walk) follow(link *node) (node, error) {
 	}
 	// A link to a program elsewhere is the usual way to install one in a cgi-bin.
 	if installed := w.Programs && n.isExecutable() && !w.isData(link.name); !ok && !installed {
-		return n, hidden(link.realPath, "is a link that leaves the folder", "to follow it, list where it leads in follow_symlinks")
+		return n, &LeavingLink{Path: link.realPath, Target: realPath, toFolder: n.isFolder()}
 	}
 	inner := *w
 	inner.inLink = true

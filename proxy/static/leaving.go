@@ -1,0 +1,57 @@
+package static
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+)
+
+// LeavingLink is the refusal of a symbolic link that leads out of the folder.
+type LeavingLink struct {
+	Path, Target string
+	toFolder     bool
+}
+
+func (l *LeavingLink) Error() string {
+	return hidden(l.Path, "is a link that leaves the folder", fmt.Sprintf("to follow it, list %q in follow_symlinks", l.Target)).Error()
+}
+
+func (l *LeavingLink) Unwrap() error { return ErrNotFound }
+
+// surveyed is how many entries LeavingLinks looks at, so that a large site does not slow a reload.
+const surveyed = 1000
+
+// LeavingLinks returns the links to other folders that are refused in the top two levels. Packaged applications keep
+// their templates and uploads behind such links, and seem to work without them.
+func (f *Folder) LeavingLinks() (links []*LeavingLink) {
+	if f.IsFile() {
+		return nil
+	}
+	for folders, left := []string{""}, surveyed; len(folders) > 0 && left > 0; folders = folders[1:] {
+		for _, entry := range firstEntries(f.Path()+folders[0], left) {
+			left--
+			path := folders[0] + "/" + entry.Name()
+			if entry.IsDir() && folders[0] == "" {
+				folders = append(folders, path)
+			} else if entry.Type() == os.ModeSymlink {
+				found := f.Find(Query{Rest: (&url.URL{Path: path}).EscapedPath(), Method: http.MethodGet})
+				if link, ok := errors.AsType[*LeavingLink](found.Err); ok && link.toFolder {
+					links = append(links, link)
+				}
+			}
+		}
+	}
+	return links
+}
+
+func firstEntries(folder string, most int) []os.DirEntry {
+	dir, err := os.Open(folder)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	entries, _ := dir.ReadDir(most) // a request for the folder reports the error
+	return entries
+}
