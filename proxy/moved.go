@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"net/http"
 	"strings"
 
 	"waypost/proxy/cgi"
@@ -39,6 +40,10 @@ func (x *exchange) fetchMoved(fetch links.Fetch) error {
 	err := site.Serve(&x.out, x.in, view, fetch)
 	if local, ok := errors.AsType[*cgi.LocalRedirect](err); ok {
 		site.MoveCookies(view, local.Cookies)
+	}
+	if err != nil && x.out.status >= http.StatusOK {
+		// A browser that gets no byte on a kept connection sends the request again, even a POST.
+		_ = x.out.FlushError() // the response is about to be aborted
 	}
 	return err
 }

@@ -216,3 +216,22 @@ func TestExpectContinueWithAnyBackend(t *testing.T) {
 		}
 	}
 }
+
+// Browsers repeat a request, even a POST, whose kept connection closes without a byte.
+func TestAReplyThatEndsAfterItsHeadIsNotSilence(t *testing.T) {
+	t.Parallel()
+	backend := startScriptedBackend(t, func(r scriptedRequest) {
+		r.readBody()
+		r.send("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n")
+		r.hangUp()
+	})
+	server := proxyToAddresses(t, "", backend.address)
+	response, err := server.HTTP.Post(server.URL("/"), "text/plain", strings.NewReader("x"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, err := io.ReadAll(response.Body); err == nil {
+		t.Errorf("%s with %q looks whole", response.Status, body)
+	}
+}
