@@ -16,7 +16,8 @@ func (x *exchange) sourceHosts(edits http.Header) (host, tlsHost string) {
 		host = strings.Join(edited, "")
 		return host, host
 	}
-	if old := x.plan.OldAddresses(); len(old) > 0 && x.plan.Action == rules.Proxy {
+	// A program is always told its public path, and the old host with a new path would be an address that never was.
+	if old := x.plan.OldAddresses(); len(old) > 0 && (x.plan.Action == rules.Proxy || old[0].Path == plainPrefix(x.plan.Match.Head)) {
 		host = cmp.Or(old[0].Authority(), x.clientHost())
 		return host, host
 	}

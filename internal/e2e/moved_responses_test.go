@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -75,6 +76,7 @@ func TestBodiesOfAMovedApplication(t *testing.T) {
 		{"A: b", "<!DOCTYPE html PUBLIC \"-//W3C//DTD XHTML 1.1//EN\" \"/x.dtd\">\r\n<math><mi>&pi;</mi><mspace/></math>\xcf\xf0\xe8 <A Href='§/a'>"},
 		{"A: b", `<img srcset="§/s.jpg 1x, §/l.jpg 2x">`},
 		{"A: b", `Go to /a. <textarea><a href="/a"></textarea><!-- <a href="/a"> -->`},
+		{"Content-Encoding: UTF-8", `<a href="§/a">`},
 		{"Content-Type: text/css", `p { background: url(§/bg.png) }`},
 		{"Content-Disposition: inline; filename=a.html", `<a href="/a">`},
 	} {
@@ -196,5 +198,30 @@ replace = [
 		if got.Status != 1 || !strings.Contains(got.Stderr+got.Stdout, want) {
 			t.Errorf("no %q in %+v", want, got)
 		}
+	}
+}
+
+func TestAProgramThatKeepsItsPathIsToldItsOldHost(t *testing.T) {
+	t.Parallel()
+	server := testkit.Serve(t, `
+[[rule]]
+from = "www.example.com/cgi-bin/*"
+cgi  = "bin"
+was  = "http://old.example.org/cgi-bin/*"
+
+[[rule]]
+from = "shop.example.com/*"
+cgi  = "bin"
+was  = "http://shop.example.org/*"
+`, testkit.Files{"bin/find": `#!/bin/sh
+printf 'Content-Type: text/html\n\n<a href="http://%s%s">' "$HTTP_HOST" "$SCRIPT_NAME"
+echo "$SERVER_NAME $HTTP_ORIGIN $HTTP_REFERER $HTTP_DESTINATION"`})
+	for _, c := range []struct{ host, old, path string }{
+		{"www.example.com", "old.example.org", "/cgi-bin/find"},
+		{"shop.example.com", "shop.example.org", "/find"},
+	} {
+		url := "http://" + c.host + c.path
+		server.Get(url, "Origin: http://"+c.host, "Referer: "+url, "Destination: "+url).
+			Want(200, fmt.Sprintf(`<a href="%s">%s http://%[2]s http://%[2]s%[3]s http://%[2]s%[3]s`, url, c.old, c.path))
 	}
 }

@@ -84,7 +84,7 @@ func TestBodiesThatStayUntouched(t *testing.T) {
 		{proxied("/stats", "", rules.LinkOptions{Links: &off}), []string{"Content-Type: text/html"}},
 		{proxied("/stats", "/stats"), []string{"Content-Type: text/html"}},
 	} {
-		got := c.serve(t, get(), reply(page, append(c.headers, `ETag: "1"`)...))
+		got := c.serve(t, get(), cannedReply(page, append(c.headers, `ETag: "1"`)...))
 		if wantHeaders(t, got, 200, `Etag: "1"`); got.Body.String() != page {
 			t.Errorf("with %q the body changed", c.headers)
 		}
@@ -126,7 +126,7 @@ func TestCompressedBodiesThatBrowsersAccept(t *testing.T) {
 		{"gzip", encode(gzip, page[:9]) + encode(gzip, page[9:]), movedPage},
 		{"gzip", "", ""},
 	} {
-		if got := proxied("/stats", "").serve(t, get(), reply(c[1], "Content-Type: text/html", "Content-Encoding: "+c[0])); got.Body.String() != c[2] {
+		if got := proxied("/stats", "").serve(t, get(), cannedReply(c[1], "Content-Type: text/html", "Content-Encoding: "+c[0])); got.Body.String() != c[2] {
 			t.Errorf("%s became %.60q", c[0], got.Body)
 		}
 	}
@@ -138,7 +138,7 @@ func TestABrokenCompressedBodyIsAnError(t *testing.T) {
 		whole := encode(c, page)
 		for _, body := range []string{whole[:1], whole[:len(whole)/2], whole[:len(whole)-2], page} {
 			got := httptest.NewRecorder()
-			err := s.site.Serve(got, get(), s.view, reply(body, "Content-Type: text/html", "Content-Encoding: "+c.name))
+			err := s.site.Serve(got, get(), s.view, cannedReply(body, "Content-Type: text/html", "Content-Encoding: "+c.name))
 			if !errors.Is(err, ErrCoding) || got.Body.Len() > 0 {
 				t.Errorf("%d bytes of %s: error %v, and %d bytes sent", len(body), c.name, err, got.Body.Len())
 			}
@@ -184,7 +184,7 @@ func (m *meter) Write(p []byte) (int, error) {
 
 func TestALargeBodyIsNeverHeldWhole(t *testing.T) {
 	s, client, copies := proxied("/stats", ""), &meter{ResponseRecorder: httptest.NewRecorder()}, 3000
-	err := s.site.Serve(client, get(), s.view, reply(encode(codings[0], strings.Repeat(page, copies)), "Content-Type: text/html", "Content-Encoding: gzip"))
+	err := s.site.Serve(client, get(), s.view, cannedReply(encode(codings[0], strings.Repeat(page, copies)), "Content-Type: text/html", "Content-Encoding: gzip"))
 	if err != nil || client.total != copies*len(movedPage) || client.largest > 2*maxHeld {
 		t.Errorf("error %v, %d bytes in writes of up to %d", err, client.total, client.largest)
 	}
@@ -241,7 +241,7 @@ func TestCompress(t *testing.T) {
 		t.Errorf("got %.60q, tagged %s", decoded(got), got.Header().Get("ETag"))
 	}
 	wantHeaders(t, s.serve(t, get(), file(page, "Content-Type: text/html", `ETag: "1"`)), 200, "Content-Encoding: ", "Vary: Accept-Encoding", `Etag: "1"`)
-	for _, source := range []Fetch{file("short", "Content-Type: text/html"), file(page, "Content-Type: image/png"), reply(page, "Content-Type: text/event-stream")} {
+	for _, source := range []Fetch{file("short", "Content-Type: text/html"), file(page, "Content-Type: image/png"), cannedReply(page, "Content-Type: text/event-stream")} {
 		wantHeaders(t, s.serve(t, get("Accept-Encoding: gzip"), source), 200, "Content-Encoding: ")
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/net/http/httpguts"
+
+	"waypost/proxy/internal/reply"
 )
 
 // coding is a Content-Encoding that can be both read and written.
@@ -121,7 +123,7 @@ func codingNamed(name string) (c *coding, ok bool) {
 			return c, true
 		}
 	}
-	return nil, name == "" || name == "identity" || name == "none"
+	return nil, reply.NoCoding(name)
 }
 
 // weight returns how much an Accept-Encoding header wants a coding, from 0 to 1.

@@ -70,7 +70,7 @@ func setHeaders(header http.Header, lines []string) {
 	}
 }
 
-func reply(body string, headers ...string) Fetch {
+func cannedReply(body string, headers ...string) Fetch {
 	return func(w http.ResponseWriter, _ *http.Request) error {
 		setHeaders(w.Header(), headers)
 		_, err := io.WriteString(w, body)
@@ -89,11 +89,11 @@ func wantMoves(t *testing.T, pairs map[string]string, move func(string) string) 
 }
 
 func (s stage) header(t *testing.T, name string) func(string) string {
-	return func(value string) string { return s.serve(t, get(), reply("", name+": "+value)).Header().Get(name) }
+	return func(value string) string { return s.serve(t, get(), cannedReply("", name+": "+value)).Header().Get(name) }
 }
 
 func (s stage) body(t *testing.T, media string) func(string) string {
-	return func(text string) string { return s.serve(t, get(), reply(text, "Content-Type: "+media)).Body.String() }
+	return func(text string) string { return s.serve(t, get(), cannedReply(text, "Content-Type: "+media)).Body.String() }
 }
 
 func TestURLsOfARuleWithAWas(t *testing.T) {
@@ -207,7 +207,7 @@ func TestTheRequestsOwnURLsAreMappedBack(t *testing.T) {
 	wantMoves(t, map[string]string{public + "/archive/wiki/b": "http://old.example.org/dokuwiki/b", "/archive/wiki/b": "/dokuwiki/b"}, sent("Destination"))
 
 	const allow = "Access-Control-Allow-Origin"
-	got := moved("", "backend").serve(t, get("Origin: "+public), reply("", allow+": https://old.example.org"))
+	got := moved("", "backend").serve(t, get("Origin: "+public), cannedReply("", allow+": https://old.example.org"))
 	if got.Header().Get(allow) != public {
 		t.Errorf("%s is %q", allow, got.Header().Get(allow))
 	}

@@ -41,14 +41,18 @@ func (m *mapper) oldPrefix() string {
 // mapRequestBack makes the request's own URLs name the old address. A URL of any other site stays as it is,
 // so the application's checks against forged requests keep their meaning.
 func (m *mapper) mapRequestBack(request *outbound) {
+	believed, asked := m.oldPrefix(), m.view.Backend
+	if !m.site.proxies() {
+		believed, asked = m.view.Public, m.view.Public
+	}
 	for _, name := range [...]string{"Origin", "Referer"} {
 		if url := field(request.Header, name); url != "" {
-			request.set(name, m.mapBack(url, "", m.oldPrefix()))
+			request.set(name, m.mapBack(url, "", believed))
 		}
 	}
 	if url := field(request.Header, "Destination"); url != "" {
 		// WebDAV servers compare the scheme with that of their own connection.
-		request.set("Destination", m.mapBack(url, m.site.backendScheme, m.view.Backend))
+		request.set("Destination", m.mapBack(url, m.site.backendScheme, asked))
 	}
 }
 

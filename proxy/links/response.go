@@ -86,8 +86,8 @@ func (r *response) prepareRequest() {
 	moved := site.moved(&r.mapper.view)
 	r.rewritesLinks = moved && site.rule.RewritesLinks()
 	r.rewrites = r.rewritesLinks || len(site.literals) > 0
-	// A program on disk is told its public address, so nothing is mapped back for it.
-	if moved && site.proxies() {
+	// Nothing is mapped back for a program that is told its public address.
+	if view := &r.mapper.view; moved && (site.proxies() || view.BackendHost != view.Host) {
 		r.mapper.mapRequestBack(&r.request)
 	}
 	if r.rewrites {

@@ -85,7 +85,7 @@ func (h *Head) Framing() (int64, error) {
 				length, lengths = int64(n), lengths+1
 			case strings.EqualFold(item, "chunked"):
 				chunkings++
-			case item == "" || strings.EqualFold(item, "identity"):
+			case NoCoding(item):
 				h.Sloppy = true
 			default:
 				return 0, fmt.Errorf("%w: Transfer-Encoding is %.40q", ErrMalformed, field.Value)
@@ -159,4 +159,14 @@ func HopByHop(name string) bool {
 func HasBody(method string, status int) bool {
 	return method != http.MethodHead && status >= http.StatusOK &&
 		status != http.StatusNoContent && status != http.StatusNotModified
+}
+
+// NoCoding reports whether a transfer or content coding leaves the bytes as they are. Old scripts put a charset or
+// a label from e-mail there, and browsers pass over it.
+func NoCoding(name string) bool {
+	switch strings.ToLower(name) {
+	case "", "identity", "none", "binary", "7bit", "8bit", "utf-8", "utf8", "iso-8859-1":
+		return true
+	}
+	return false
 }

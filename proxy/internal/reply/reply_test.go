@@ -84,6 +84,7 @@ var httpReplies = map[string]string{
 	ok + "Content-Length: 2, 2\r\n\r\nhi!":                        "200 [Content-Length=2] hi sloppy=true",
 	ok + "Content-Length:\r\n\r\nhi":                              "200 [] hi sloppy=true",
 	ok + "Transfer-Encoding: identity\r\n\r\nhi":                  "200 [] hi sloppy=true",
+	ok + "Transfer-Encoding: Binary\r\n\r\nhi":                    "200 [] hi sloppy=true",
 	chunked + "Transfer-Encoding: chunked\r\n\r\n1\r\nh\r\n0\n\n": "200 [] h sloppy=true",
 	chunked + "Content-Length: 9\r\n\r\n1\r\nh\r\n0\r\n\r\n":      "200 [] h sloppy=true",
 	chunked + "\r\n1\nh\n0\r\n\r\n":                               "200 [] h sloppy=true",
