@@ -89,11 +89,15 @@ func wantMoves(t *testing.T, pairs map[string]string, move func(string) string) 
 }
 
 func (s stage) header(t *testing.T, name string) func(string) string {
-	return func(value string) string { return s.serve(t, get(), cannedReply("", name+": "+value)).Header().Get(name) }
+	return func(value string) string {
+		return s.serve(t, get(), cannedReply("", name+": "+value)).Header().Get(name)
+	}
 }
 
 func (s stage) body(t *testing.T, media string) func(string) string {
-	return func(text string) string { return s.serve(t, get(), cannedReply(text, "Content-Type: "+media)).Body.String() }
+	return func(text string) string {
+		return s.serve(t, get(), cannedReply(text, "Content-Type: "+media)).Body.String()
+	}
 }
 
 func TestURLsOfARuleWithAWas(t *testing.T) {
