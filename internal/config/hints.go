@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"waypost/rules"
 )
 
 // synonyms holds what people who come from other servers write for a key.
@@ -32,6 +34,9 @@ func hintForKey(key, table string, known fields) (meant, hint string) {
 	}
 	if synonym := synonyms[plain]; known[synonym] != nil && best > 1 {
 		meant, best = synonym, 1
+	}
+	if known["backend"] != nil && keysOf(reflect.TypeFor[rules.Backend]())[plain] != nil && best > 1 {
+		return "", fmt.Sprintf("write backend.%s", plain)
 	}
 	if home := homeOf(plain, table); home != "" && best > 1 {
 		return "", "it belongs " + home
@@ -72,8 +77,11 @@ func hintForType(key string, value tomlValue, wanted reflect.Type) string {
 	case reflect.Bool:
 		return "write true or false, without quotes"
 	case reflect.Slice:
+		if isTable && keysOf(reflect.TypeFor[File]())[key] != nil {
+			return fmt.Sprintf("write [[%s]] with two brackets", key)
+		}
 		if isTable {
-			return fmt.Sprintf("write [[%s]] with two brackets, or a list: %s = [{ ... }]", key, key)
+			return fmt.Sprintf("write a list, %s = [{ ... }], or its heading with two brackets", key)
 		}
 		return fmt.Sprintf("write a list: %s = [ ... ]", key)
 	case reflect.Struct, reflect.Map:

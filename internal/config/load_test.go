@@ -171,3 +171,13 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestHintsNameTheRightShape(t *testing.T) {
+	_, problems := open(t, "a.toml", `[[rule]]
+from = "/*"
+proxy = "http://b"
+timeout = "5s"
+when = { header = "A" }`)
+	wantLines(t, problems, "a.toml:4: unknown key `timeout`; write backend.timeout",
+		"a.toml:5: `when` cannot be a table; write a list, when = [{ ... }]")
+}

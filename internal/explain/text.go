@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -34,7 +35,9 @@ func answer(plan *proxy.Plan, backends []string) string {
 	}
 	switch found := &plan.Found; {
 	case found.Err != nil:
-		return status + ": " + found.Err.Error()
+		// The error may start with the words of the status.
+		cause := strings.TrimPrefix(found.Err.Error(), strings.ToLower(http.StatusText(plan.Status)))
+		return status + ": " + cmp.Or(strings.TrimPrefix(cause, ": "), "nothing is there")
 	case found.Kind == static.Program && found.PathInfo != "":
 		return "runs " + found.File + " with PATH_INFO " + found.PathInfo
 	case found.Kind == static.Program:
