@@ -126,7 +126,7 @@ func (r *Routes) Follow(request *rules.Request) (hops []Hop, loops bool) {
 			return hops, false
 		}
 		if len(hops) > rules.MaxHops || slices.ContainsFunc(hops, func(hop Hop) bool {
-			return hop.Request.URL.SameResource(&next.URL) && hop.Request.URL.Anchor == next.URL.Anchor
+			return hop.Request.URL.SameResource(&next.URL) && hop.Request.URL.Anchor == next.URL.Anchor && hop.Request.Method == next.Method
 		}) {
 			return hops, true
 		}

@@ -19,7 +19,8 @@ func (s *search) act(d *Decision) (objection string) {
 	d.Action, d.Status = r.action, r.status
 	if d.pattern == nil {
 		d.Action, d.Status = d.row.action(), d.row.status
-	} else if d.Action != Redirect && d.Action != Respond && d.pattern.Climbs(&d.URL, &d.Match) {
+	} else if d.Action != Redirect && d.Action != Respond &&
+		(d.pattern.Climbs(&d.URL, &d.Match) || r.target.Climbs(&d.Match) || r.fallback.Climbs(&d.Match)) {
 		d.refuse(http.StatusBadRequest, urlmatch.ErrClimbs)
 	}
 	switch d.Action {
@@ -52,7 +53,7 @@ func (s *search) locate(d *Decision) (target urlmatch.Target) {
 	r := d.route
 	var err error
 	if d.pattern == nil {
-		target = urlmatch.SplitTarget(d.row.to)
+		target = splitRowTarget(d.row.to, d.URL.Scheme)
 	} else if target, err = r.target.Expand(s.values(&d.Step)); err != nil {
 		d.refuse(http.StatusBadRequest, err)
 		return target
@@ -65,6 +66,14 @@ func (s *search) locate(d *Decision) (target urlmatch.Target) {
 	}
 	d.Location = target.String()
 	return target
+}
+
+// splitRowTarget gives the scheme to a target such as "//example.org/a".
+func splitRowTarget(to, scheme string) urlmatch.Target {
+	if strings.HasPrefix(to, "//") {
+		to = scheme + ":" + to
+	}
+	return urlmatch.SplitTarget(to)
 }
 
 func (s *Step) namesParameter(name string) bool {
@@ -80,6 +89,8 @@ func (s *search) redundancy(d *Decision, target urlmatch.Target) string {
 	switch {
 	case !ok || next.Host != s.asked.Host:
 		return ""
+	case next.SameResource(&s.asked) && renamesAnchor(d.anchor(), &next):
+		return ""
 	case next.SameResource(&s.asked):
 		return "its target is the URL just asked for"
 	case d.IsPrefix() && d.route.target.EndsInRest() && d.pattern.Site.Matches(&next, s.portOf(&next)):
@@ -90,12 +101,16 @@ func (s *search) redundancy(d *Decision, target urlmatch.Target) string {
 		if d.pattern.IgnoresCase() {
 			from, to, asked = urlmatch.Fold(from), urlmatch.Fold(to), urlmatch.Fold(asked)
 		}
-		if len(to) > len(from) && strings.HasPrefix(to, from) && strings.HasPrefix(asked, to) &&
-			next.Origin() == s.asked.Origin() {
+		if len(to) > len(from) && strings.HasPrefix(to, from) && strings.HasPrefix(asked, to) && s.listensFor(&next) {
 			return "it moves a prefix deeper, and the URL is already there"
 		}
 	}
 	return ""
+}
+
+// renamesAnchor reports whether a redirect for an anchor leads to another one.
+func renamesAnchor(anchor string, next *urlmatch.URL) bool {
+	return anchor != "" && next.Anchor != "" && urlmatch.Unescape(next.Anchor) != anchor
 }
 
 // aimAtBackend sets the path and query that a proxy rule asks for.

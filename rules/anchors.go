@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"iter"
 	"net/http"
 	"net/url"
 	"slices"
@@ -67,33 +68,59 @@ func acceptsHTML(header http.Header) bool {
 // anchorsOf returns where each anchor of a page leads.
 func (s *search) anchorsOf(page *urlmatch.URL) []Anchor {
 	var anchors []Anchor
-	var d Decision
 	var seen map[string]bool
-	quiet := *s
-	quiet.rewrites, quiet.rewritten, quiet.scope = nil, false, liveRules
-	add := func(name string) {
+	quiet := s.fresh()
+	for d := range quiet.anchorAnswers(page) {
+		name := d.anchor()
 		if seen[name] {
-			return
+			continue
 		}
 		if seen == nil {
 			seen = map[string]bool{}
 		}
 		seen[name] = true
-		if quiet.flatten(&d); d.Action != Redirect {
+		quiet.flatten(d)
+		if next, ok := s.asked.Resolve(d.Location); d.Action != Redirect {
 			d.Location = s.marked(name)
+		} else if ok && next.SameResource(&s.asked) {
+			// A browser loads nothing where only the anchor changes.
+			d.Location = s.marked(urlmatch.Unescape(next.Anchor)) + "#" + next.Anchor
 		}
 		anchors = append(anchors, Anchor{name, d.Location})
 	}
-	for _, e := range s.index.Candidates(page, s.request.Port, nil) {
-		if e.Pattern.Anchor != "" && quiet.try(e, page, &d) {
-			add(e.Pattern.Anchor)
-		}
-	}
-	for _, r := range s.rows.exact(page, s.request.Port, nil) {
-		if r.anchor != "" && quiet.tryRow(r, page, &d) {
-			add(r.anchor)
-		}
-	}
 	s.varies = quiet.varies
 	return anchors
+}
+
+// mapsAnchors reports whether any anchor of a page has an answer of its own. It follows none, since they may lead back.
+func (s *search) mapsAnchors(page *urlmatch.URL) bool {
+	quiet := s.fresh()
+	for range quiet.anchorAnswers(page) {
+		return true
+	}
+	return false
+}
+
+// fresh returns the search as it was before any rewrite.
+func (s *search) fresh() search {
+	fresh := *s
+	fresh.rewrites, fresh.rewritten, fresh.scope = nil, false, liveRules
+	return fresh
+}
+
+// anchorAnswers yields the decision of each rule and row for an anchor of the page.
+func (s *search) anchorAnswers(page *urlmatch.URL) iter.Seq[*Decision] {
+	return func(yield func(*Decision) bool) {
+		var d Decision
+		for _, e := range s.index.Candidates(page, s.request.Port, nil) {
+			if e.Pattern.Anchor != "" && s.try(e, page, &d) && !yield(&d) {
+				return
+			}
+		}
+		for _, r := range s.rows.withEveryAnchor(*page, s.request.Port) {
+			if r.anchor != "" && s.tryRow(r, page, &d) && !yield(&d) {
+				return
+			}
+		}
+	}
 }

@@ -26,13 +26,11 @@ func (s *search) follow(d *Decision) (search, bool) {
 		return search{}, false
 	}
 	next, ok := s.asked.Resolve(d.Location)
-	if !ok || next.Host != s.asked.Host && !s.Names(next.Host) {
+	if !ok || next.Host != s.asked.Host && !s.Names(next.Host) || !s.listensFor(&next) {
 		return search{}, false
 	}
-	if _, listened := s.PortOf(&next); !listened && (next.Port != s.asked.Port || next.Scheme != s.asked.Scheme) {
-		return search{}, false
-	}
-	if !strings.Contains(d.Location, "#") {
+	// A browser carries its anchor along, unless the anchor page has used it up.
+	if !strings.Contains(d.Location, "#") && d.anchor() == "" {
 		next.Anchor = s.asked.Anchor
 	}
 	ahead := s.next(next)
@@ -40,6 +38,12 @@ func (s *search) follow(d *Decision) (search, bool) {
 		ahead.request.Method = http.MethodGet
 	}
 	return ahead, true
+}
+
+// listensFor reports whether a URL's scheme and port lead to this server.
+func (s *search) listensFor(u *urlmatch.URL) bool {
+	_, listened := s.PortOf(u)
+	return listened || u.Port == s.asked.Port && u.Scheme == s.asked.Scheme
 }
 
 // next starts the search for another URL that the same client asks for.
@@ -103,7 +107,7 @@ func (s *search) certainlyRedirects(hop *Decision, ownHost string) bool {
 		return false
 	}
 	// A prefix row would lose to a near spelling, and a page with anchors is for the browser to decide.
-	if hop.IsPrefix() && s.near(new(Decision)) || s.hasAnchors && !s.anchorKnown && len(s.anchorsOf(&s.asked)) > 0 {
+	if hop.IsPrefix() && s.near(new(Decision)) || s.hasAnchors && !s.anchorKnown && s.mapsAnchors(&s.asked) {
 		return false
 	}
 	if strings.HasPrefix(hop.Location, "/") && s.belongsOnHTTPS(hop) {

@@ -26,7 +26,7 @@ func (c *compiler) compileGuards() {
 		g := &guardTest{guard, c.compileTests(guard.When, "when", &testScope{source: guard.Source, backtrack: guard.Backtrack, names: urlmatch.RequestNames})}
 		var regex *urlmatch.Regex
 		if c.compileRegex(guard.Regex, guard.Backtrack, guard.Source.At("regex")) != nil {
-			regex, _ = urlmatch.CompileRegex("(?i)"+guard.Regex, guard.Backtrack)
+			regex, _ = urlmatch.CompileRegex("(?is)"+guard.Regex, guard.Backtrack)
 		}
 		for _, written := range c.parsePatterns(guard.From, true, guard.Source) {
 			c.checkPort(written, guard.Source)
@@ -101,6 +101,11 @@ func (s *search) findGuards(d *Decision) {
 	if d.URL.Path != s.asked.Path || d.URL.Query != s.asked.Query {
 		d.Guards = s.guardsOf(&d.URL, d.Guards)
 	}
+	if d.Action == Proxy && len(d.Rule.Index) > 0 && strings.HasSuffix(d.URL.Path, "/") {
+		document := d.URL
+		document.SetPath(d.URL.Path + urlmatch.EscapeURL(d.Rule.Index[0]))
+		d.Guards = s.guardsOf(&document, d.Guards)
+	}
 	if next, ok := s.asked.Resolve(d.Location); ok && s.asked.Scheme == "http" && next.Scheme == "https" && next.Normal == s.asked.Normal {
 		// The password is asked for over HTTPS, and this redirect gives nothing away.
 		d.Guards = slices.DeleteFunc(d.Guards, func(g *Guard) bool { return g.Users != "" })
@@ -159,7 +164,9 @@ func (c *compiler) walksAround(g *guardEntry, e *entry) bool {
 	port := max(g.Pattern.Site.Port, e.Pattern.Site.Port)
 	served.Host, served.Query = guarded.Host, guarded.Query+"&"+served.Query
 	guarded.Query = served.Query
-	for _, u := range []urlmatch.URL{guarded, served} {
+	both := guarded
+	both.SetPath(blend(g.Pattern.Path("{}"), served.Path))
+	for _, u := range []urlmatch.URL{guarded, served, both} {
 		for _, u.Scheme = range []string{"http", "https"} {
 			if !g.Pattern.MatchesURL(&u, port) || !e.Pattern.MatchesURL(&u, port) || c.hiddenByOwnSite(e, &u, port) {
 				continue
@@ -167,8 +174,7 @@ func (c *compiler) walksAround(g *guardEntry, e *entry) bool {
 			elsewhere := u
 			elsewhere.Host = "elsewhere.invalid"
 			if !slices.ContainsFunc(c.guards.Candidates(&elsewhere, port, nil), func(other *guardEntry) bool {
-				guard, own := other.Value.guard, g.Value.guard
-				return other.Pattern.MatchesURL(&elsewhere, port) && (guard.restrictsAccess() || !own.restrictsAccess())
+				return other.Pattern.MatchesURL(&elsewhere, port) && other.Value.guard.standsInFor(g.Value.guard)
 			}) {
 				return e.Value.action != Respond || e.Value.status < 400
 			}
@@ -177,17 +183,38 @@ func (c *compiler) walksAround(g *guardEntry, e *entry) bool {
 	return false
 }
 
-func (g *Guard) restrictsAccess() bool { return g.Allow != nil || g.Deny != nil || g.Users != "" }
+// blend fills each segment of a path that has a capture from another path, and adds what that one has more.
+func blend(path, other string) string {
+	segments, others := strings.Split(path, "/"), strings.Split(other, "/")
+	for i := range min(len(segments), len(others)) {
+		if strings.Contains(segments[i], "{}") {
+			segments[i] = others[i]
+		}
+	}
+	return strings.Join(append(segments, others[min(len(segments), len(others)):]...), "/")
+}
 
-// hiddenByOwnSite reports whether the guarded host has a rule of its own that always wins over the entry.
+// standsInFor reports whether a guard keeps out the strangers that another does.
+func (g *Guard) standsInFor(other *Guard) bool {
+	closes := func(g *Guard) bool { return g.Allow != nil || g.Users != "" }
+	narrower := g.When != nil && other.When == nil || g.Regex != "" && g.Regex != other.Regex
+	return !narrower && (closes(g) || !closes(other) && (g.Deny != nil || other.Deny == nil))
+}
+
+// hiddenByOwnSite reports whether the guarded host has a rule of its own that always wins over the entry, and serves
+// something else.
 func (c *compiler) hiddenByOwnSite(e *entry, u *urlmatch.URL, port int) bool {
 	for _, other := range c.index.Candidates(u, port, nil) {
 		if other == e {
 			break
 		}
 		if !other.Conditional && other.Pattern.MatchesURL(u, port) {
-			return true
+			own, open := other.Value.rule, e.Value.rule
+			return other.Value != e.Value && (open.folder() == "" || own.folder() != open.folder())
 		}
 	}
 	return false
 }
+
+// folder returns what a files or cgi rule serves.
+func (r *Rule) folder() string { return r.Source.Path(r.Files + r.CGI) }

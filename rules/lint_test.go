@@ -1,6 +1,9 @@
 package rules_test
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestBadRulesNameTheirFault(t *testing.T) {
 	for text, want := range map[string]string{
@@ -94,4 +97,25 @@ func TestLintLeavesSoundRulesAlone(t *testing.T) {
 		from = "/Case", respond = 201
 		from = "/case", ignore_case = true, respond = 202
 		from = "/*", proxy = "http://b"`).reports()
+}
+
+func TestLintFindsNoLoopWhereTheClientChanges(t *testing.T) {
+	for _, text := range []string{
+		"from = \"/form\", methods = \"POST\", redirect = \"/done\", status = 303\nfrom = \"/done\", redirect = \"/form\"",
+		"from = \"/a#x\", redirect = \"/b\"\nfrom = \"/b\", redirect = \"/a\"",
+	} {
+		if s := compile(t, text).reports("chain"); strings.Contains(s.problems, "loop") {
+			t.Errorf("%s:\n%s", text, s.problems)
+		}
+	}
+}
+
+func TestSettingsOfTheDiskGoWithNoOtherAction(t *testing.T) {
+	for _, setting := range []string{
+		`types = {a = "b/c"}`, `script_root = "/srv"`, `script_timeout = "5s"`, `keep_fastcgi = false`, `show = ".a"`,
+		`htaccess = false`, `follow_symlinks = "/srv"`, `pass_authorization = true`, `cache = "1h"`, `near = true`,
+	} {
+		key, _, _ := strings.Cut(setting, " ")
+		compile(t, `from = "/*", proxy = "http://b", `+setting).reports("`" + key + "` does nothing in a proxy rule")
+	}
 }

@@ -38,7 +38,7 @@ func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
 	at, prefixHops := w.newSearch(request), 0
 	var urls []string
 	for {
-		url := at.asked.Scheme + at.asked.Authority() + at.asked.Normal + "?" + at.asked.Query + "#" + at.asked.Anchor
+		url := at.request.Method + at.asked.Scheme + at.asked.Authority() + at.asked.Normal + "?" + at.asked.Query + "#" + at.asked.Anchor
 		switch earlier := w.walkOf[url]; {
 		case earlier == w.walks:
 			return hops, slices.Index(urls, url)

@@ -168,7 +168,7 @@ func (l *mapLoader) parseOrigin(text string) (site urlmatch.Site, rest string, e
 func (l *mapLoader) addExact(r *row, u *urlmatch.URL) {
 	l.hasAnchors = l.hasAnchors || r.anchor != ""
 	next, isWeb := u.Resolve(r.to)
-	if l.rows.add(r, next.Normal); !isWeb || r.anchor != "" || !next.SameResource(u) {
+	if l.rows.add(r, next.Normal); !isWeb || renamesAnchor(r.anchor, &next) || !next.SameResource(u) {
 		return
 	}
 	if l.warnings++; l.warnings <= maxRowProblems {
@@ -219,7 +219,10 @@ func (l *mapLoader) addPrefix(r *row) {
 	}
 	pattern, err := urlmatch.ParsePattern(strings.Clone(r.site.String()+from.String()), own.rule.IgnoreCase)
 	if err == nil && own.action == Redirect {
-		to := urlmatch.SplitTarget(literalTemplate.Replace(r.to))
+		to := splitRowTarget(literalTemplate.Replace(r.to), "http")
+		if strings.HasPrefix(r.to, "//") {
+			to.Origin = strings.TrimPrefix(to.Origin, "http:")
+		}
 		if stem, ok := strings.CutSuffix(to.Path, `/\*`); ok {
 			to.Path = stem + "/*"
 		}

@@ -253,3 +253,16 @@ func TestARegexThatGivesUpSkipsNoRule(t *testing.T) {
 		/b => 200
 		/` + strings.Repeat("a", 60) + `b => 500`)
 }
+
+func TestAPrefixMovesDeeperOnceOverEitherScheme(t *testing.T) {
+	compile(t, `
+		from = "/docs/*", redirect = "https://example.org/docs/v2/*"
+		from = "/app/*", redirect = "http://example.org:9000/app/v2/*"`).want(`
+		/docs/a => 301 https://example.org/docs/v2/a
+		/docs/v2/a => 404
+		/app/v2/a => 301 http://example.org:9000/app/v2/v2/a`)
+}
+
+func TestATelephoneNumberIsNoPort(t *testing.T) {
+	compile(t, `from = "/call", redirect = "tel:5550100"`).reports().want("/call => 301 tel:5550100")
+}

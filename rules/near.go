@@ -81,7 +81,7 @@ func (s *search) spellings() []spelling {
 	for _, text := range s.speller.Texts(s.asked.Normal, make([]string, 0, 2)) {
 		key := s.speller.AppendKey(make([]byte, 0, 256), text)
 		for _, e := range s.nearRulesOf(key) {
-			if sp, ok := s.respell(e.Pattern.Example("").Normal, s.asked.Query); ok && e.Pattern.MatchesURL(&sp.url, s.request.Port) {
+			if sp, ok := s.respell(e.Pattern.Example("").Normal, s.respellLiterals(e.Pattern)); ok && e.Pattern.MatchesURL(&sp.url, s.request.Port) {
 				sp.parameters, sp.site = e.Pattern.ParameterCount(), e.Pattern.Site
 				found = append(found, sp)
 			}
@@ -128,6 +128,15 @@ func (s *search) nearRulesOf(key []byte) []*entry {
 		host = host[dot+1:]
 	}
 	return found
+}
+
+// respellLiterals returns the asked query with a pattern's spelling of its literal parameters, if they are near.
+func (s *search) respellLiterals(pattern *urlmatch.Pattern) string {
+	literals := slices.DeleteFunc(strings.Split(pattern.Query("{}"), "&"), func(p string) bool { return strings.Contains(p, "{}") })
+	if own := strings.Join(literals, "&"); urlmatch.QueryIncludes(s.asked.Query, own, s.speller.SameText) {
+		return s.respellQuery(own)
+	}
+	return s.asked.Query
 }
 
 // respellQuery returns the asked query with a row's spelling of the parameters that the row names.

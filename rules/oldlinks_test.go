@@ -221,3 +221,47 @@ func TestRowsAnswerLikeRules(t *testing.T) {
 		}
 	}
 }
+
+func TestAnchorsOfTwoPagesMayLeadToEachOther(t *testing.T) {
+	compile(t, "map", "/a#x,/b\n/b#y,/a\n/a,/c\n/b,/d").want("/a => 301 /c\n/a Accept:text/html => anchors [{x /b}] /c")
+}
+
+func TestAnAnchorCanBeRenamedOnItsPage(t *testing.T) {
+	compile(t, "from = \"/*\", proxy = \"http://b\"\nmap", "/p#old,/p#new").reports().want(`
+		/p Accept:text/html => anchors [{old /p?waypost-anchor=new#new}] /p?waypost-anchor=
+		/p?waypost-anchor=new Accept:text/html => proxy /p
+		/p => proxy /p`)
+	compile(t, "map", "/p#old,/p").reports("points to itself")
+}
+
+func TestOnePageHasThousandsOfRoutes(t *testing.T) {
+	var rows strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&rows, "/app?v=1#!/%d,/new/%d\n", i, i)
+	}
+	s := compile(t, "map", rows.String()+"/app?v=1#!/7,/new/7").reports().want("/app?v=1#!/4321 => 301 /new/4321")
+	if got := len(s.decide("/app?v=1 Accept:text/html").Anchors); got != 5000 {
+		t.Errorf("the page offers %d anchors", got)
+	}
+}
+
+func TestARowsTargetMayLeaveOutItsScheme(t *testing.T) {
+	compile(t, "map", "/a,//cdn.example/a\n/b/*,//cdn.example/c/*").reports().want(`
+		/a => 301 http://cdn.example/a
+		https://example.org/b/x => 301 https://cdn.example/c/x`)
+}
+
+func TestARulesQueryHasNearSpellings(t *testing.T) {
+	compile(t, `from = "/list?cat=café&p={p}", redirect = "/menu/{p}"`).reports().want(`
+		/list?p=A&cat=caf%E9&x => 301 /menu/A?x
+		/LIST?Cat=CAF%C3%89&p=2 => 301 /menu/2
+		/list?cat=tea&p=2 => 404`)
+}
+
+func TestAnOldAddressOutranksTheRowsOfEveryHost(t *testing.T) {
+	for _, settings := range []string{"", "only_if_missing = true"} {
+		compile(t, `from = "new.example/page", proxy = "http://b", was = "old.example/p"`+"\nmap "+settings, "/p,/other").want(`
+			http://old.example/p => 301 http://new.example/page
+			/p => 301 /other`)
+	}
+}

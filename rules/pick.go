@@ -25,7 +25,8 @@ func (s *search) pick(u *urlmatch.URL, d *Decision) {
 		if held != nil && !overtakes(e, held) || !s.wantsAnchor(e.Pattern.Anchor) || !s.try(e, u, &attempt) {
 			continue
 		}
-		if *d, held = attempt, e; !e.Yields && !isLastResort(e) {
+		// The rows that are left rank below this entry, and no row overtakes.
+		if *d, held, rows = attempt, e, nil; !e.Yields && !isLastResort(e) {
 			return
 		}
 	}

@@ -27,7 +27,7 @@ func (t *Table) Rivals(request *Request, winner *Step) []Rival {
 		}
 		matched = append(matched, Rival{step.Position(), step.describe(), why})
 	}
-	for _, r := range t.rows.exact(u, request.Port, nil) {
+	for _, r := range t.rows.withEveryAnchor(*u, request.Port) {
 		if step := (Step{Rule: r.route.rule, Row: r.line, route: r.route, row: r}); step.Position() != winner.Position() {
 			lost(&step, func() string { return whyOutranked(&step, winner) })
 		}

@@ -12,12 +12,15 @@ import (
 //
 // A row without a query is filed under its page. A page may have a million rows with queries, so each of those is filed
 // under its page plus its parameters. To know which of a request's parameters to add up, the first row with each set of
-// names is filed once more, under the page's shapeKey.
+// names is filed once more, under the page's shapeKey. A row's anchor adds to its hash too, since one page may have
+// thousands of "#!" routes.
 
 const (
 	shapeKey = 0x9e3779b97f4a7c15
 	// maxCombinations bounds the look-ups for a request that repeats parameters.
 	maxCombinations = 256
+	// everyAnchor, as a URL's anchor, finds the rows for all of the page's.
+	everyAnchor = "\x00"
 )
 
 var hashSeed = maphash.MakeSeed()
@@ -74,17 +77,44 @@ func (s *rowStore) add(r *row, target string) {
 	f := filing{id: s.write(r, s.groupID(rowGroup{r.route, r.site}))}
 	path := hashOf(s.keyOf(key, r.path))
 	page := s.groups[s.lastGroup].seed + path
-	if f.tag, f.page = tagOf(page), tagOf(path); target != "" {
+	hash := page
+	if f.page = tagOf(path); target != "" {
 		f.target = tagOf(hashOf(s.keyOf(key, target)))
 	}
 	if r.query != "" {
 		sum, shape := sumOf(s.termsOf(r.query, make([]term, 0, 8)))
-		if f.tag, s.hasQueries = tagOf(page+sum), true; !s.shapes[page+shape] {
+		if hash, s.hasQueries = page+sum, true; !s.shapes[page+shape] {
 			s.shapes[page+shape] = true
 			s.file(filing{id: f.id, tag: tagOf(page + shapeKey), isShape: true})
 		}
 	}
+	if r.anchor != "" {
+		if s.anchored == nil {
+			s.anchored = map[uint64][]recordID{}
+		}
+		s.anchored[hash] = append(s.anchored[hash], f.id)
+		hash += maphash.String(hashSeed, r.anchor)
+	}
+	f.tag = tagOf(hash)
 	s.file(f)
+}
+
+// find appends the rows that are filed under a hash, with those for the escaped anchor.
+func (s *rowStore) find(hash uint64, anchor string, ids []recordID) []recordID {
+	switch ids = s.slots.find(tagOf(hash), ids); anchor {
+	case "":
+	case everyAnchor:
+		ids = slices.DeleteFunc(append(ids, s.anchored[hash]...), func(id recordID) bool { return s.repeats[id] })
+	default:
+		ids = s.slots.find(tagOf(hash+maphash.String(hashSeed, urlmatch.Unescape(anchor))), ids)
+	}
+	return ids
+}
+
+// withEveryAnchor is exact, with the rows for all anchors of the page.
+func (s *rowStore) withEveryAnchor(u urlmatch.URL, port int) []row {
+	u.Anchor = everyAnchor
+	return s.exact(&u, port, nil)
 }
 
 // filingBatch is how many rows are indexed together. Their slots are fetched from memory all at once, which is several
@@ -158,9 +188,9 @@ func (r *row) sameURL(other *row) bool {
 func (s *rowStore) near(key []byte, u *urlmatch.URL, port int, rows []row) []row {
 	ids, page := make([]recordID, 0, 8), hashOf(key)
 	for _, seed := range s.seedsOf(u.Host, make([]uint64, 0, 2)) {
-		ids = s.slots.find(tagOf(seed+page), ids)
+		ids = s.find(seed+page, u.Anchor, ids)
 		if s.hasQueries && u.Query != "" {
-			ids = s.findByQuery(seed+page, u.Query, ids)
+			ids = s.findByQuery(seed+page, u, ids)
 		}
 	}
 	slices.Sort(ids)
@@ -172,12 +202,12 @@ func (s *rowStore) near(key []byte, u *urlmatch.URL, port int, rows []row) []row
 	return rows
 }
 
-func (s *rowStore) findByQuery(page uint64, query string, ids []recordID) []recordID {
+func (s *rowStore) findByQuery(page uint64, u *urlmatch.URL, ids []recordID) []recordID {
 	shapes := s.slots.find(tagOf(page+shapeKey), make([]recordID, 0, 8))
 	if len(shapes) == 0 {
 		return ids
 	}
-	offered := s.termsOf(query, make([]term, 0, 16))
+	offered := s.termsOf(u.Query, make([]term, 0, 16))
 	for _, shape := range shapes {
 		sums, hasFlag := []uint64{page}, false
 		for _, wanted := range s.termsOf(s.read(shape).query, make([]term, 0, 8)) {
@@ -186,7 +216,7 @@ func (s *rowStore) findByQuery(page uint64, query string, ids []recordID) []reco
 			}
 		}
 		for _, sum := range sums {
-			ids = s.slots.find(tagOf(sum), ids)
+			ids = s.find(sum, u.Anchor, ids)
 		}
 	}
 	return ids
@@ -218,7 +248,8 @@ func (s *rowStore) mayHold(u *urlmatch.URL) bool {
 func (s *rowStore) mayHoldExact(host, normal string) bool {
 	page, ids := hashOf(s.keyOf(make([]byte, 0, 256), normal)), make([]recordID, 0, 8)
 	for _, seed := range s.seedsOf(host, make([]uint64, 0, 2)) {
-		if len(s.slots.find(tagOf(seed+page), ids)) > 0 || s.hasQueries && len(s.slots.find(tagOf(seed+page+shapeKey), ids)) > 0 {
+		if len(s.slots.find(tagOf(seed+page), ids)) > 0 || s.anchored[seed+page] != nil ||
+			s.hasQueries && len(s.slots.find(tagOf(seed+page+shapeKey), ids)) > 0 {
 			return true
 		}
 	}

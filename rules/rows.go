@@ -100,6 +100,9 @@ type rowStore struct {
 	filings [][]filing
 	shapes  map[uint64]bool
 
+	// anchored lists the rows that have anchors, by the hash that they would have without.
+	anchored map[uint64][]recordID
+
 	// prefixCount counts the prefix rows, which are kept among the rules.
 	count, prefixCount   int
 	forgives, hasQueries bool

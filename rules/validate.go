@@ -15,6 +15,7 @@ var (
 		http.StatusTemporaryRedirect, http.StatusPermanentRedirect,
 	}
 	fetching = []Action{Proxy, Files, CGI}
+	onDisk   = []Action{Files, CGI}
 )
 
 const redirectStatusHint = "write 301, 302, 303, 307 or 308"
@@ -49,8 +50,18 @@ func (c *compiler) checkAction(rule *Rule) bool {
 		{"compress", rule.Compress, fetching},
 		{"listing", rule.Listing, []Action{Files}},
 		{"fallback", rule.Fallback != "", []Action{Files}},
-		{"scripts", rule.Scripts != nil, []Action{Files, CGI}},
-		{"env", rule.Env != nil, []Action{Files, CGI}},
+		{"scripts", rule.Scripts != nil, onDisk},
+		{"script_root", rule.ScriptRoot != "", onDisk},
+		{"script_timeout", rule.ScriptTimeout != 0, onDisk},
+		{"keep_fastcgi", rule.KeepFastCGI != nil, onDisk},
+		{"env", rule.Env != nil, onDisk},
+		{"pass_authorization", rule.PassAuthorization, onDisk},
+		{"types", rule.Types != nil, onDisk},
+		{"htaccess", rule.Htaccess != nil, onDisk},
+		{"follow_symlinks", rule.FollowSymlinks != nil, onDisk},
+		{"show", rule.Show != nil, onDisk},
+		{"cache", rule.Cache != nil && rule.Was == nil, []Action{Redirect, Respond}},
+		{"near", rule.Near != nil && *rule.Near, []Action{Redirect, Respond}},
 		{"backend", rule.Source.Lines["backend"] != 0, []Action{Proxy}},
 	} {
 		if setting.set && !slices.Contains(setting.goesWith, actions[0]) {

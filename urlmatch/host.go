@@ -47,6 +47,9 @@ func plainHost(host string) string { return Fold(strings.TrimRight(host, ".")) }
 
 // SplitAuthority reads "[user@]host[:port]" as a normal host and a port, which is 0 where none is written.
 func SplitAuthority(authority string) (host string, port int, err error) {
+	if len(authority) > maxHostLength {
+		return "", 0, fmt.Errorf("the server's name is longer than %d bytes", maxHostLength)
+	}
 	if notInPlainHost.index(authority) < 0 {
 		return plainHost(authority), 0, nil
 	}

@@ -14,7 +14,8 @@ const (
 	dropsParameters
 	trimsDots
 	decodesTwice
-	allLiberties = decodesTwice<<1 - 1
+	climbsOverEmpty
+	allLiberties = climbsOverEmpty<<1 - 1
 )
 
 var looseBytes = setOf("%\\;:\x00 ")
@@ -27,7 +28,7 @@ func hasOneReading(normal string) bool {
 // read returns what a backend with these liberties makes of a normal path, and whether it climbs above the root.
 func (r reading) read(normal string) (path string, climbs bool) {
 	if r&decodesTwice != 0 {
-		normal, _ = normalise(strings.ReplaceAll(normal, "%25", "%"), form{})
+		normal, _ = normalise(strings.ReplaceAll(normal, "%25", "%"), form{keepsAll: true})
 	}
 	if r&decodesSlash != 0 {
 		normal = strings.ReplaceAll(normal, "%2F", "/")
@@ -37,7 +38,7 @@ func (r reading) read(normal string) (path string, climbs bool) {
 	}
 	var kept []string
 	isFolder := false
-	for segment := range strings.SplitSeq(normal, "/") {
+	for segment := range strings.SplitSeq(strings.TrimPrefix(normal, "/"), "/") {
 		if end := strings.IndexAny(segment, ";\x00"); r&dropsParameters != 0 && end >= 0 {
 			segment = segment[:end]
 		}
@@ -46,7 +47,7 @@ func (r reading) read(normal string) (path string, climbs bool) {
 		}
 		isFolder = segment == "" || segment == "." || segment == ".."
 		switch {
-		case !isFolder:
+		case !isFolder || segment == "" && r&climbsOverEmpty != 0:
 			kept = append(kept, segment)
 		case segment == ".." && len(kept) == 0:
 			climbs = true
@@ -75,24 +76,46 @@ func trimAsWindows(segment string) string {
 // "%2F", "\", ";parameters", trailing dots and escapes of escapes.
 func (u *URL) AppendReadings(paths []string) []string {
 	paths = append(paths, u.Normal)
-	if hasOneReading(u.Normal) {
+	sent, last := u.asSent(), allLiberties
+	if hasOneReading(sent) {
 		return paths
 	}
-	for r := reading(1); r <= allLiberties; r++ {
-		if path, _ := r.read(u.Normal); !slices.Contains(paths, path) {
+	if !strings.Contains(sent, "..") {
+		last &^= climbsOverEmpty
+	}
+	for r := reading(1); r <= last; r++ {
+		path, _ := r.read(sent)
+		if strings.Contains(path, ";") || strings.Contains(path, "//") {
+			path, _ = normalise(path, form{})
+		}
+		if !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
+// asSent returns the normal form with what it leaves out, since a backend gets that too.
+func (u *URL) asSent() string {
+	if !strings.Contains(u.Path, ";") && !strings.Contains(u.Path, "%3") && !strings.Contains(u.Path, "//") {
+		return u.Normal
+	}
+	sent, _ := normalise(u.Path, form{keepsAll: true})
+	return sent
+}
+
 // Climbs reports whether a backend that reads "%2F", "\" or "..;" loosely would take u to be outside of what the
 // pattern matched.
 func (p *Pattern) Climbs(u *URL, m *Match) bool {
 	for _, capture := range m.Captures {
-		if capture.From != FromText && strings.ContainsAny(capture.Value, ".%") && climbs(capture.Value) {
+		if capture.From == FromPath && climbs(capture.Value) {
 			return true
 		}
+	}
+	// A session parameter can hide a climb from the normal form.
+	if sent := u.asSent(); strings.Count(sent, "..") > strings.Count(u.Normal, "..") &&
+		(strings.Contains(sent, "%2F") || strings.Contains(sent, `\`)) {
+		return true
 	}
 	if !strings.Contains(u.Normal, "..") {
 		return false
@@ -113,8 +136,20 @@ func (p *Pattern) Climbs(u *URL, m *Match) bool {
 	return false
 }
 
-func climbs(part string) bool {
-	normal, _ := normalise("/"+part, form{})
+// Climbs reports whether a capture from outside the path would land in the template's path and, read loosely, climb there.
+// A nil template has no path.
+func (t *Template) Climbs(m *Match) bool {
+	return t != nil && slices.ContainsFunc(m.Captures, func(capture Capture) bool {
+		return capture.From != FromPath && climbs(capture.Value) &&
+			slices.ContainsFunc(t.parts, func(p part) bool { return p.name == capture.Name && p.place == inPath })
+	})
+}
+
+func climbs(text string) bool {
+	if !strings.Contains(text, "..") && strings.IndexByte(text, '%') < 0 {
+		return false
+	}
+	normal, _ := normalise("/"+text, form{keepsAll: true})
 	if !strings.Contains(normal, "..") {
 		return false
 	}

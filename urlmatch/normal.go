@@ -59,6 +59,8 @@ type form struct {
 	decodePercent bool
 	// withSpans also tells where each byte came from.
 	withSpans bool
+	// keepsAll keeps session parameters and doubled slashes, as they reach a backend.
+	keepsAll bool
 }
 
 // span is a range of the original path.
@@ -71,7 +73,10 @@ func normalise(path string, f form) (string, []span) {
 	var spans []span
 	segmentStart := 0
 	for i := 0; i <= len(path); i++ {
-		if i == len(path) || path[i] == '/' {
+		if f.keepsAll && i == len(path) {
+			break
+		}
+		if !f.keepsAll && (i == len(path) || path[i] == '/') {
 			out, spans = dropSessions(out, spans, segmentStart)
 			if i == len(path) || len(out) > 0 && len(out) == segmentStart {
 				continue
@@ -130,7 +135,7 @@ type cutter struct {
 
 func (c *cutter) span(i int) span {
 	if c.spans == nil {
-		_, c.spans = normalise(c.url.Path, form{c.form.decodePercent, true})
+		_, c.spans = normalise(c.url.Path, form{decodePercent: c.form.decodePercent, withSpans: true})
 	}
 	return c.spans[i]
 }

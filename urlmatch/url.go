@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -185,6 +186,9 @@ func DefaultPort(scheme string) int {
 	return 0
 }
 
+// knownSchemes are never a server's name, even where only digits follow.
+var knownSchemes = []string{"http", "https", "tel", "sms", "fax"}
+
 // cutScheme cuts "scheme:" off the text. It tells a scheme from a server with a port, as in "localhost:8080/a".
 func cutScheme(text string) (scheme, rest string, ok bool) {
 	end := 0
@@ -195,7 +199,7 @@ func cutScheme(text string) (scheme, rest string, ok bool) {
 		return "", text, false
 	}
 	scheme, rest = text[:end], text[end+1:]
-	if port, _ := cutAuthority(rest); port != "" && allDigits(port) && DefaultPort(strings.ToLower(scheme)) == 0 {
+	if port, _ := cutAuthority(rest); port != "" && allDigits(port) && !slices.Contains(knownSchemes, strings.ToLower(scheme)) {
 		return "", text, false
 	}
 	return scheme, rest, true

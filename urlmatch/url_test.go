@@ -120,3 +120,9 @@ func TestParseAgreesWithBrowsers(t *testing.T) {
 		t.Error("too few cases were compared")
 	}
 }
+
+func TestAnOverlongHostIsRefused(t *testing.T) {
+	if _, err := ParseTarget("http", strings.Repeat("a.", maxHostLength), "/"); err == nil {
+		t.Error("it was read")
+	}
+}
