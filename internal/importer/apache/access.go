@@ -44,6 +44,9 @@ func (t *translation) readAccess(h *host, s *scope, d *directive, methods rules.
 	a.first = cmp.Or(a.first, d)
 	switch d.name {
 	case "<limit", "<limitexcept":
+		if !areMethods(d.args) {
+			return errMethods
+		}
 		for _, child := range d.children {
 			if child.fault == "" && (restricting.MatchString(child.name) || strings.HasPrefix(child.name, "auth")) {
 				if err := t.readAccess(h, s, child, importer.All(methods, limited(d))); err != nil {
@@ -91,6 +94,12 @@ func (t *translation) readAccess(h *host, s *scope, d *directive, methods rules.
 	return nil
 }
 
+var errMethods = errors.New("it must list methods, such as GET POST")
+
+func areMethods(words []string) bool {
+	return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !isWord(word) })
+}
+
 func limited(d *directive) rules.Condition {
 	return rules.Condition{Methods: d.args, Not: d.name == "<limitexcept"}
 }
@@ -98,7 +107,7 @@ func limited(d *directive) rules.Condition {
 func requirements(directives []*directive, methods rules.Condition) []requirement {
 	var all []requirement
 	for _, d := range directives {
-		if strings.HasPrefix(d.name, "<limit") {
+		if strings.HasPrefix(d.name, "<limit") && areMethods(d.args) {
 			all = append(all, requirements(d.children, importer.All(methods, limited(d)))...)
 		} else {
 			all = append(all, requirement{d, methods, requirements(d.children, importer.Constant(true))})
@@ -122,7 +131,7 @@ func (j *judge) granted(list []requirement) rules.Condition {
 }
 
 func (r requirement) applies() rules.Condition {
-	if !r.isSection() {
+	if !strings.HasPrefix(r.name, "<require") {
 		return r.methods
 	}
 	tests := make([]rules.Condition, len(r.children))
@@ -205,7 +214,10 @@ func (j *judge) require(d *directive, args []string) (rules.Condition, error) {
 	case "env":
 		return j.clients(values, "env=")
 	case "method":
-		return importer.All(importer.Constant(len(values) > 0), rules.Condition{Methods: values}), nil
+		if !areMethods(values) {
+			return rules.Condition{}, errMethods
+		}
+		return rules.Condition{Methods: values}, nil
 	case "ssl":
 		return isHTTPS, nil
 	case "expr":

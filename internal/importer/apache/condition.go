@@ -32,7 +32,7 @@ func (e *evaluator) condition(rule *rewriteRule, c *rewriteCond, a *attempt) (te
 		if pattern = importer.WithCase(pattern, blind || c.blind); usesWhole {
 			pattern = wrapped(pattern)
 		}
-		if test, found, err = e.search(c.subject, pattern, a); usesWhole && found != nil {
+		if test, found, err = e.search(c.subject, pattern, a); usesWhole && len(found) > 0 {
 			found = found[1:]
 		}
 	}

@@ -153,9 +153,13 @@ func (s *site) translatePlace(m *mount, p *place, all []*place) {
 	}
 	for _, out := range rewrites {
 		out.Except = except
+		behind := len(p.late) > 0 && (len(p.redirects) == 0 || slices.ContainsFunc(p.late, func(earlier *output) bool { return earlier.reach().Overlaps(out.reach()) }))
+		if behind || out.Rewrite != "" || len(out.Proxy) > 0 {
+			p.late = append(p.late, out)
+		} else {
+			p.early = append(p.early, out)
+		}
 	}
-	first := slices.IndexFunc(append(slices.Clip(rewrites), nil), func(out *output) bool { return out == nil || out.Rewrite != "" || len(out.Proxy) > 0 })
-	p.early, p.late = slices.Clip(rewrites[:first]), rewrites[first:]
 	p.late = append(p.late, s.indexRedirects(p)...)
 	s.guardIndexes(p)
 	s.addSlash(m, p, all, &e)
