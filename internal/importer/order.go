@@ -109,6 +109,12 @@ func (l *list) place(p *placed) {
 		p.moveTo(p.reach.folder)
 	}
 	rivals := l.rivals(p, p.reach)
+	if p.form != nil {
+		// The rules that answer the extra paths must come first too.
+		for _, path := range p.form.extra {
+			rivals = append(rivals, l.rivals(p, NewReach(Exact(path)))...)
+		}
+	}
 	if p.Mount != "" && p.Regex != "" {
 		// A rule that is lent a spot must find all its own rivals there.
 		rivals = l.rivals(p, newPlaced(Rule{Mount: p.Mount}).reach)

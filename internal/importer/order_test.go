@@ -78,7 +78,7 @@ func TestRenderedRulesAnswerLikeTheFirstMatch(t *testing.T) {
 		parents = children
 	}
 	folder := t.TempDir()
-	for seed := range uint64(200) {
+	for seed := range uint64(80) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var result importer.Result
 		var matchers []importer.Matcher

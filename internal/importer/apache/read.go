@@ -23,9 +23,10 @@ func (t *translation) read(h *host, s *scope, d *directive) {
 	if err == nil {
 		return
 	}
-	if d.name == "rewritecond" { // its rule must not go on without it
+	switch d.name {
+	case "rewritecond": // its rule must not go on without it
 		s.rewriting.pending = append(s.rewriting.pending, &rewriteCond{directive: d, err: err})
-	} else if d.name == "rewriterule" {
+	case "rewriterule":
 		s.rewriting.pending = nil
 	}
 	if unread := d.name == "include" || d.name == "use"; unread && s.rank != byServer || holds([]*directive{d}, restricts) {
