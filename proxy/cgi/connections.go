@@ -15,6 +15,9 @@ const (
 	keepIdle    = 2 * time.Second
 	keepAtMost  = 10 * time.Second
 	dialTimeout = 10 * time.Second
+	// backlogAfter is when a new connection without an answer is taken to wait for a worker. Were that at once, each
+	// connection given up would make a new one that waits, and under load none would ever be kept.
+	backlogAfter = 5 * time.Millisecond
 )
 
 // keptConnections holds the connections to each FastCGI server.
@@ -26,7 +29,7 @@ type keptConnections struct {
 type server struct {
 	mu   sync.Mutex
 	idle []*connection
-	// waiting counts the new connections that have had no answer yet.
+	// waiting counts the new connections that have had no answer within backlogAfter.
 	waiting int
 }
 
@@ -38,6 +41,9 @@ type connection struct {
 	born   time.Time
 	reused bool
 	expiry *time.Timer
+	// patience runs while a new connection has no answer. The server's lock guards hasAnswer and waits.
+	patience         *time.Timer
+	hasAnswer, waits bool
 }
 
 type buffers struct {
@@ -72,11 +78,11 @@ func (k *keptConnections) get(ctx context.Context, runner Runner, reuse bool) (*
 		s.mu.Unlock()
 		return conn, nil
 	}
-	s.waiting++
 	s.mu.Unlock()
 	s.closeIdle()
 
 	conn := &connection{server: s, born: time.Now()}
+	conn.patience = time.AfterFunc(backlogAfter, conn.makeRoom)
 	dialer := net.Dialer{Timeout: dialTimeout}
 	var err error
 	if conn.Conn, err = dialer.DialContext(ctx, runner.network, runner.address); err != nil {
@@ -108,11 +114,27 @@ func (s *server) closeIdle() {
 	}
 }
 
+// makeRoom frees the workers that kept connections hold, for a new connection that has none.
+func (c *connection) makeRoom() {
+	c.server.mu.Lock()
+	waits := !c.hasAnswer
+	if c.waits = waits; waits {
+		c.server.waiting++
+	}
+	c.server.mu.Unlock()
+	if waits {
+		c.server.closeIdle()
+	}
+}
+
 // answered notes that the connection no longer waits for a worker.
 func (c *connection) answered() {
-	if !c.reused {
-		c.server.mu.Lock()
-		defer c.server.mu.Unlock()
+	if c.reused || c.patience.Stop() {
+		return
+	}
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	if c.hasAnswer = true; c.waits {
 		c.server.waiting--
 	}
 }
