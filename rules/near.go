@@ -160,25 +160,33 @@ func (s *search) comesBack(d *Decision) bool {
 	if s.supposing || d.Action != Redirect {
 		return false
 	}
-	at, hop := *s, *d
+	at, budget := *s, 2*MaxHops
 	at.supposing = true
-	for range MaxHops {
-		ahead, ok := at.follow(&hop)
-		if !ok {
-			return false
-		}
-		back := ahead.asked.SameResource(&s.asked)
-		if hop = ahead.decide(); hop.Action.Fetches() {
-			back = back || differsBySlash(ahead.asked, &s.asked)
-			hop, _ = ahead.missing()
-		}
-		if back {
-			s.request.Trace.note(d.Position().String() + " does not fire, because it could lead back to this URL")
+	back := at.leadsTo(s.asked, *d, &budget)
+	if back {
+		s.request.Trace.note(d.Position().String() + " does not fire, because it could lead back to this URL")
+	}
+	return back
+}
+
+// leadsTo follows a redirect both where later spellings are forgiven and where they are not, for at most budget hops.
+func (s *search) leadsTo(goal urlmatch.URL, hop Decision, budget *int) bool {
+	ahead, ok := s.follow(&hop)
+	if *budget--; !ok || *budget < 0 {
+		return false
+	}
+	if ahead.asked.SameResource(&goal) {
+		return true
+	}
+	if hop = ahead.decide(); hop.Action.Fetches() {
+		if differsBySlash(ahead.asked, &goal) {
 			return true
 		}
-		at = ahead
+		hop, _ = ahead.missing()
+	} else if (hop.Forgiven != 0 || ahead.sawDeferred) && ahead.leadsTo(goal, ahead.resolve(&ahead.asked, liveRules), budget) {
+		return true
 	}
-	return false
+	return ahead.leadsTo(goal, hop, budget)
 }
 
 func differsBySlash(a urlmatch.URL, b *urlmatch.URL) bool {

@@ -265,3 +265,10 @@ func TestAnOldAddressOutranksTheRowsOfEveryHost(t *testing.T) {
 			/p => 301 /other`)
 	}
 }
+
+func TestNoLoopPassesARowThatDoesNotFire(t *testing.T) {
+	compile(t, `
+		from = "example.org/*", proxy = "http://b", was = "/b/*"
+		from = "/c", redirect = "/b"
+		map only_if_missing = true`, "/a,/b\n/b,/A\n/,/c").want("/ 404=> 404")
+}
