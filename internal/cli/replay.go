@@ -78,8 +78,8 @@ It looks at the disk but asks no backend and runs no program, unless --live is g
 		case *asJSON:
 			err = printJSON(out, report)
 		case *onlyLost:
-			for _, url := range report.LostURLs {
-				fmt.Fprintln(out, url.Whole)
+			for _, url := range report.ToMap() {
+				fmt.Fprintln(out, url)
 			}
 		default:
 			printReplay(out, report, *top, *live)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +29,7 @@ The confidence is the estimated chance that a row is right. Old URLs that the ne
 	}
 	oldFiles := cmd.Flags().StringArray("old", nil, "a `FILE` of old URLs; may be repeated")
 	newFiles := cmd.Flags().StringArray("new", nil, "a `FILE` of the new site's URLs; may be repeated")
+	host := cmd.Flags().String("host", "", "the `HOST` of old URLs that name none, where it is not the new site's")
 	least := cmd.Flags().Float64("min-confidence", suggest.SafeConfidence, "leave out rows below this `CONFIDENCE`, from 0 to 1")
 	options, asJSON := urlListFlags(cmd), jsonFlag(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("old"))
@@ -39,7 +41,15 @@ The confidence is the estimated chance that a row is right. Old URLs that the ne
 		if slices.Contains(*oldFiles, "-") && slices.Contains(*newFiles, "-") {
 			return usagef("only one of --old and --new can be standard input")
 		}
-		olds, unreadable, err := suggest.ReadOld(*oldFiles, options())
+		site, err := parseHostFlag(*host)
+		if err != nil {
+			return err
+		}
+		var origin string
+		if site != nil {
+			origin = strings.TrimSuffix(site.String(), "/")
+		}
+		olds, unreadable, err := suggest.ReadOld(*oldFiles, origin, options())
 		if err != nil {
 			return err
 		}
@@ -62,6 +72,9 @@ The confidence is the estimated chance that a row is right. Old URLs that the ne
 func printSuggestSummary(cmd *cobra.Command, report suggest.Report, least float64) {
 	cmd.PrintErrf("%d proposed, %d unchanged, %d below confidence %v, %d with nothing alike\n",
 		len(report.Rows), report.Unchanged, report.Unsure, least, report.Unmatched)
+	if report.AssumesHost {
+		cmd.PrintErrln("If the old site had another name, the unchanged URLs need rows too: give that name with --host.")
+	}
 	if report.Unsure > 0 {
 		cmd.PrintErrln("To review the less certain rows too, add --min-confidence 0.")
 	}

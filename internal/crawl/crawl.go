@@ -4,7 +4,10 @@ package crawl
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -81,6 +84,10 @@ func Run(ctx context.Context, start *url.URL, options Options) (*Report, error) 
 	}
 	last, fault := first.destination()
 	switch {
+	case last.answer != nil && errors.As(last.answer.err, new(*tls.CertificateVerificationError)):
+		return nil, fmt.Errorf("%s: %s; for the local CA, or a site that has no certificate yet, add --insecure", start, fault)
+	case last.answer != nil && errors.As(last.answer.err, new(*net.DNSError)):
+		return nil, fmt.Errorf("%s: %s; to try a site before DNS names it, add --connect HOST:PORT", start, fault)
 	case fault != "":
 		return nil, fmt.Errorf("%s: %s", start, fault)
 	case last.answer != nil && last.answer.location != nil && last.next == nil:

@@ -55,8 +55,8 @@ type URL struct {
 	Reason string `json:"reason,omitempty"`
 	// Via lists the targets of its redirects.
 	Via []string `json:"via,omitempty"`
-	// Whole is the URL with any credentials in it, for a map.
-	Whole string `json:"-"`
+	// whole is the URL with any credentials in it.
+	whole string
 }
 
 // Folder is the lost URLs in one folder.
@@ -90,7 +90,7 @@ func (r *run) report(unreadable urllist.Unreadable) *Report {
 			if a.Hits != b.Hits {
 				return cmp.Compare(b.Hits, a.Hits)
 			}
-			return cmp.Or(strings.Compare(a.Whole, b.Whole), strings.Compare(a.Method, b.Method))
+			return cmp.Or(strings.Compare(a.whole, b.whole), strings.Compare(a.Method, b.Method))
 		})
 	}
 	report.LostFolders = byFolder(report.LostURLs)
@@ -100,7 +100,7 @@ func (r *run) report(unreadable urllist.Unreadable) *Report {
 			report.UnusedRules = append(report.UnusedRules, Rule{rule.Source.Position, rule.Name, rule.From})
 		}
 	}
-	report.NeedsHost = r.hostless > 0 && report.Lost.URLs > 0 && namesHosts(table)
+	report.NeedsHost = r.hostless > 0 && report.Lost.URLs > 0 && table.DependsOnHost()
 	return report
 }
 
@@ -128,8 +128,8 @@ func (v *visit) listed(hits int64) URL {
 	if v.hostless {
 		url.Host = ""
 	}
-	listed := URL{Whole: urlmatch.EscapeURL(url.String()), Method: v.method, Hits: hits, Reason: v.reason}
-	listed.URL = redact.URL(listed.Whole)
+	listed := URL{whole: urlmatch.EscapeURL(url.String()), Method: v.method, Hits: hits, Reason: v.reason}
+	listed.URL = redact.URL(listed.whole)
 	for _, location := range v.via {
 		listed.Via = append(listed.Via, redact.URL(urlmatch.EscapeURL(location)))
 	}
@@ -161,7 +161,16 @@ func byFolder(urls []URL) []Folder {
 	return folders
 }
 
-func namesHosts(table *rules.Table) bool { return len(table.Hosts())+len(table.Wildcards()) > 0 }
+// ToMap returns the lost URLs as a map should name them: each once, without what belongs to one visit.
+func (report *Report) ToMap() (urls []string) {
+	seen := map[string]bool{}
+	for _, lost := range report.LostURLs {
+		if url := urllist.Tidy(lost.whole); !seen[url] {
+			seen[url], urls = true, append(urls, url)
+		}
+	}
+	return urls
+}
 
 // String shows the URL with its method, unless that is GET.
 func (u URL) String() string {

@@ -44,17 +44,17 @@ func (l *List) Add(given string) error {
 	return nil
 }
 
-// ReadOld reads the URLs that need a new home.
-func ReadOld(files []string, options urllist.Options) (*List, urllist.Unreadable, error) {
-	return readList(files, options, func(int) bool { return true })
+// ReadOld reads the URLs that need a new home. An origin, such as "http://old.example.org", is put before bare paths.
+func ReadOld(files []string, origin string, options urllist.Options) (*List, urllist.Unreadable, error) {
+	return readList(files, origin, options, func(int) bool { return true })
 }
 
 // ReadNew reads the new site's URLs, without those that a log or an export shows to be no page.
 func ReadNew(files []string, options urllist.Options) (*List, urllist.Unreadable, error) {
-	return readList(files, options, func(status int) bool { return status < 300 || status == http.StatusNotModified })
+	return readList(files, "", options, func(status int) bool { return status < 300 || status == http.StatusNotModified })
 }
 
-func readList(files []string, options urllist.Options, wanted func(status int) bool) (*List, urllist.Unreadable, error) {
+func readList(files []string, origin string, options urllist.Options, wanted func(status int) bool) (*List, urllist.Unreadable, error) {
 	list := &List{}
 	unreadable, err := urllist.Read(files, options, func(entry *urllist.Entry) error {
 		switch {
@@ -62,30 +62,17 @@ func readList(files []string, options urllist.Options, wanted func(status int) b
 			return nil
 		case len(list.urls) == mostURLs && !list.given[string(entry.URL)]:
 			return fmt.Errorf("%w: it has more than %d different URLs; split it by section", urllist.ErrStop, mostURLs)
-		case len(entry.Method) > 0:
-			return list.Add(Requested(string(entry.URL)))
 		}
-		return list.Add(string(entry.URL))
+		url := string(entry.URL)
+		if len(entry.Method) > 0 {
+			url = urllist.Tidy(url)
+		}
+		if url[0] == '/' {
+			url = origin + url
+		}
+		return list.Add(url)
 	})
 	return list, unreadable, err
-}
-
-// Requested tidies a URL that a client asked for. It drops the parameters that campaigns add, since a row without them
-// matches all the same, and a second leading slash, which in a target would name a host.
-func Requested(url string) string {
-	page, query, _ := strings.Cut(url, "?")
-	if strings.HasPrefix(page, "/") {
-		page = "/" + strings.TrimLeft(page, `/\`)
-	}
-	if kept := urlmatch.CarryQuery("", query, isTracking); kept != "" {
-		return page + "?" + kept
-	}
-	return page
-}
-
-func isTracking(parameter string) bool {
-	return strings.HasPrefix(parameter, "utm_") ||
-		slices.Contains([]string{"gclid", "fbclid", "msclkid", "dclid", "mc_cid", "mc_eid", "_ga"}, parameter)
 }
 
 // identity is the same for all spellings that a map cannot tell apart.
@@ -108,9 +95,16 @@ func (a *address) pageIdentity() string {
 	return page.identity()
 }
 
+// pageOnAnyHost is pageIdentity without the host.
+func (a *address) pageOnAnyHost() string { return strings.TrimPrefix(a.pageIdentity(), a.Authority()) }
+
+func severalHosts(urls []address) bool {
+	return slices.ContainsFunc(urls, func(a address) bool { return a.Host != urls[0].Host })
+}
+
 // texts returns what there is to read in each URL. Host names count only where they tell the list's URLs apart.
 func texts(urls []address) []text {
-	hosts := slices.ContainsFunc(urls, func(a address) bool { return a.Host != urls[0].Host })
+	hosts := severalHosts(urls)
 	all := make([]text, len(urls))
 	for i, a := range urls {
 		t := &all[i]
@@ -125,7 +119,7 @@ func texts(urls []address) []text {
 		for p := range urlmatch.Parameters(a.Query) {
 			if !p.HasValue {
 				add(urlmatch.DecodeQuery(p.Name))
-			} else if !isTracking(p.Name) {
+			} else if !urllist.IsTracking(p.Name) {
 				add(urlmatch.DecodeQuery(p.Value))
 			}
 		}

@@ -13,6 +13,9 @@ const SafeConfidence = 0.9
 // doubtful is the most confidence in a row that redirects one query of a path that is still served.
 const doubtful = 0.5
 
+// certain is the confidence in a page that has kept its path.
+const certain = 0.99
+
 // Row is one proposed redirect, with its URLs as they were given.
 type Row struct {
 	From string `json:"from"`
@@ -29,6 +32,8 @@ type Report struct {
 	// Unsure counts those whose best guess has too little confidence, and Unmatched those with no guess.
 	Unsure    int `json:"unsure"`
 	Unmatched int `json:"unmatched"`
+	// AssumesHost is set where a bare path counts as unchanged because a new URL on some host has it.
+	AssumesHost bool `json:"assumes_host,omitempty"`
 	// Moves lists the folders that one rule would cover.
 	Moves []Move `json:"prefix_moves"`
 }
@@ -63,6 +68,7 @@ func Suggest(olds, news *List, leastConfidence float64) Report {
 		switch p := pairs[spellings[i]]; {
 		case p.unchanged:
 			report.Unchanged++
+			report.AssumesHost = report.AssumesHost || old.Host == "" && news.urls[0].Host != ""
 		case p.target == nil:
 			report.Unmatched++
 		case p.confidence < leastConfidence:
@@ -104,5 +110,28 @@ func guess(olds, news []address) []pair {
 			pairs[i].target, pairs[i].confidence = &news[v.page], math.Floor(100*v.weight)/100
 		}
 	}
+	if !severalHosts(olds) && !severalHosts(news) {
+		matchKeptPaths(pairs, news)
+	}
 	return pairs
+}
+
+// matchKeptPaths settles the pages that differ only by host, last slash or index document, such as the home page,
+// which has no word to go by. It leaves a script whose queries are pages too, since its row would take them all.
+func matchKeptPaths(pairs []pair, news []address) {
+	pages, takesQueries := make(map[string]*address, len(news)), map[string]bool{}
+	for i := range news {
+		pages[news[i].pageOnAnyHost()] = &news[i]
+	}
+	for _, p := range pairs {
+		if p.old.Query != "" {
+			takesQueries[p.old.Normal] = true
+		}
+	}
+	for i := range pairs {
+		p := &pairs[i]
+		if page := pages[p.old.pageOnAnyHost()]; page != nil && (p.old.Query != "" || !takesQueries[p.old.Normal]) {
+			p.target, p.confidence = page, certain
+		}
+	}
 }

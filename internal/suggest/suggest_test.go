@@ -130,3 +130,14 @@ func TestEveryOldURLIsAccountedForAndNoRowChains(t *testing.T) {
 		}
 	})
 }
+
+func TestKeptPathsAreSure(t *testing.T) {
+	news := listOf("https://new.example/", "https://new.example/news/", "https://new.example/shop/")
+	olds := listOf("http://old.example/", "http://old.example/index.php", "http://old.example/news/default.aspx")
+	if rows := Suggest(olds, news, SafeConfidence).Rows; len(rows) != 3 || rows[1].To != "https://new.example/" {
+		t.Errorf("got %v", rows)
+	}
+	if rows := Suggest(listOf("/index.php", "/index.php?id=7"), news, SafeConfidence).Rows; len(rows) > 0 {
+		t.Errorf("%v would send every page to the home page", rows)
+	}
+}

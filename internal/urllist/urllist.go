@@ -129,7 +129,9 @@ func (r *reader) readFile(name string, progress progressFunc) error {
 	from := r.Stdin
 	if name != "-" || from == nil {
 		file, err := os.Open(name)
-		if err != nil {
+		if err != nil && hasScheme([]byte(name)) {
+			return fmt.Errorf("%s is a URL, and nothing is fetched; save it and name the file, or pipe it in and write -", redact.URL(name))
+		} else if err != nil {
 			return err
 		}
 		defer file.Close()

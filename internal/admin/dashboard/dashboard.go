@@ -16,6 +16,7 @@ import (
 	"waypost/internal/explain"
 	"waypost/internal/redact"
 	"waypost/internal/suggest"
+	"waypost/internal/urllist"
 	"waypost/proxy"
 	"waypost/proxy/upstream"
 	"waypost/urlmatch"
@@ -88,7 +89,7 @@ func (d *Dashboard) Observe(record *proxy.Record) {
 	}
 	switch {
 	case kind == notFound:
-		if url, ok := d.urlOf(record.Scheme, r.Host, suggest.Requested(r.RequestURI)); ok {
+		if url, ok := d.urlOf(record.Scheme, r.Host, urllist.Tidy(r.RequestURI)); ok {
 			d.missing.count(redact.URL(url), record.Scheme, r.Host, urlmatch.EscapeURL(redact.URL(r.Referer())))
 		}
 	case record.Status == http.StatusOK && r.Method == http.MethodGet && record.User == "" && strings.IndexByte(r.RequestURI, '?') < 0:

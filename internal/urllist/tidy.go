@@ -1,0 +1,63 @@
+package urllist
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"waypost/internal/redact"
+	"waypost/urlmatch"
+)
+
+// longestPageKey is the longest value of "key" that is taken to name a page, as in /view.php?key=about.
+const longestPageKey = 15
+
+var sessionInPath = regexp.MustCompile(`(?i);jsessionid=[^/;]*`)
+
+// Tidy turns a URL that one client asked for into the one to map. It drops the parameters of campaigns, sessions and
+// credentials, since a row without them matches all the same, and a second leading slash, which in a target would name
+// a host.
+func Tidy(url string) string {
+	page, query, _ := strings.Cut(url, "?")
+	if strings.HasPrefix(page, "/") {
+		page = "/" + strings.TrimLeft(page, `/\`)
+	}
+	if strings.Contains(page, ";") {
+		page = sessionInPath.ReplaceAllString(page, "")
+	}
+	if query == "" {
+		return page
+	}
+	query = markSecrets(query)
+	var personal []string
+	for p := range urlmatch.Parameters(query) {
+		if p.Value == redact.Mark {
+			personal = append(personal, urlmatch.DecodeQuery(p.Name))
+		}
+	}
+	slices.Sort(personal)
+	kept := urlmatch.CarryQuery("", query, func(name string) bool {
+		_, found := slices.BinarySearch(personal, name)
+		return found || IsTracking(name)
+	})
+	if kept == "" {
+		return page
+	}
+	return page + "?" + kept
+}
+
+func markSecrets(query string) string {
+	parameters := strings.Split(query, "&")
+	for i, parameter := range parameters {
+		if key, ok := strings.CutPrefix(parameter, "key="); !ok || len(key) > longestPageKey {
+			parameters[i] = redact.URL("?" + parameter)[1:]
+		}
+	}
+	return strings.Join(parameters, "&")
+}
+
+// IsTracking reports whether campaigns add a query parameter of this name.
+func IsTracking(parameter string) bool {
+	return strings.HasPrefix(parameter, "utm_") ||
+		slices.Contains([]string{"gclid", "fbclid", "msclkid", "dclid", "mc_cid", "mc_eid", "_ga", "_gl", "gad_source", "srsltid"}, parameter)
+}
