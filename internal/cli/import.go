@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -62,6 +63,9 @@ func importCommand() *cobra.Command {
 		}
 		if strings.ContainsAny(options.Site, "/?# ") {
 			return usagef("--site %q is not a host; write one such as www.example.com", options.Site)
+		}
+		if _, err := os.Stat(args[1]); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s does not exist; name the file or folder that holds the rules", args[1])
 		}
 		result, err := read(args[1], options)
 		if err != nil {

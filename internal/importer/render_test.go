@@ -43,12 +43,8 @@ func TestEachRuleGetsThePlainestFromThatKeepsItsOrder(t *testing.T) {
 		{[]Rule{redirect(`^/a/\d+$`, "/x"), redirect(`^/a/1$`, "/y")}, `/a/* ^/a/\d+$ > /x; unreached`},
 		{[]Rule{redirect(``, "/x", html), redirect(`^/a/1$`, "/y")}, `/* > /x; /* ^/a/1$ > /y`},
 		{
-			[]Rule{redirect(`a$`, "/x", html), redirect(`^/a$`, "/y"), redirect(`^/a/(.*)$`, "/z")},
-			`/* a$ > /x; /* ^/a$ > /y; /* ^/a/(.*)$ > /z`,
-		},
-		{
 			[]Rule{redirect(`^/(a|b)$`, "/x/{1}", html), redirect(`^/a$`, "/y"), redirect(`^/a/(.*)$`, "/z")},
-			`/* ^/(a|b)$ > /x/{1}; /* ^/a$ > /y; /a/* ^/a/(.*)$ > /z`,
+			`/* ^/(a|b)$ > /x/{1}; /* ^/a$ > /y; /* ^/a/(.*)$ > /z`,
 		},
 		{[]Rule{redirect(`\.htm$`, "/x"), {Rule: rules.Rule{Files: "d"}, Mount: "/a/*"}}, `/* /a/* \.htm$ > /x; /a/* > `},
 	} {

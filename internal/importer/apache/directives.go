@@ -51,10 +51,13 @@ func (t *translation) readSetting(d *directive) (func(*settings), error) {
 		return eachExtension(1, func(v *settings, extension string) { v.types[extension] = d.arg(0) }), nil
 	case "addhandler":
 		handler, err := handlerOf(d.arg(0))
-		if err != nil {
-			return nil, err
-		}
-		return eachExtension(1, func(v *settings, extension string) { v.handlers[extension] = handler }), nil
+		return eachExtension(1, func(v *settings, extension string) {
+			if err == nil {
+				v.handlers[extension] = handler
+			} else if slices.ContainsFunc(v.mounts(), func(m *mount) bool { return m.unserved || m.extensions[extension] }) {
+				t.omit(d, "%v", err)
+			}
+		}), nil
 	case "removehandler", "removetype":
 		return eachExtension(0, func(v *settings, extension string) {
 			if delete(v.handlers, extension); d.name == "removetype" {

@@ -70,14 +70,13 @@ func (t *translation) serverConfig(file string, directives []*directive) {
 // sitesOf names each virtual host's sites: with a scheme only where another has the same name, and a port only where
 // that is not enough. In a whole configuration, the first one of a port also takes the names that no other has.
 func (t *translation) sitesOf(hosts []*host, whole bool) [][]string {
-	byName, wildcards := map[string][]*host{}, false
+	byName := map[string][]*host{}
 	for i, h := range hosts {
 		if len(h.names) == 0 || whole && !slices.ContainsFunc(hosts[:i], h.sharesPort) {
 			h.names = append(h.names, "")
 		}
 		for _, name := range h.names {
 			byName[name] = append(byName[name], h)
-			wildcards = wildcards || strings.HasPrefix(name, "*") && len(hosts[0].names) > 0 && strings.HasSuffix(hosts[0].names[0], name[1:])
 		}
 	}
 	all, taken := make([][]string, len(hosts)), map[string]bool{}
@@ -89,18 +88,12 @@ func (t *translation) sitesOf(hosts []*host, whole bool) [][]string {
 				}
 			}
 		}
-		if hostless := slices.DeleteFunc(slices.Clone(all[i]), hasName); len(hostless) > 0 && len(hostless) < len(all[i]) && !wildcards {
-			all[i] = hostless
-			t.Notef("%s: this virtual host takes every name that no other has, so its rules name none; for ACME, list its names in [tls]", h.at)
-		}
 		if len(all[i]) == 0 {
 			t.Omit(h.at, "<VirtualHost>", "an earlier one has the same names and ports")
 		}
 	}
 	return all
 }
-
-var hasName = regexp.MustCompile(`^(https?://)?[^:/]+(:\d+)?$|\[`).MatchString
 
 func (h *host) sharesPort(other *host) bool {
 	return slices.ContainsFunc(h.ports, func(port string) bool { return slices.Contains(other.ports, port) })

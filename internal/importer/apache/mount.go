@@ -29,8 +29,9 @@ type mount struct {
 	// unserved is set for a folder that only has rules.
 	unserved bool
 	// links maps the URL of each symbolic link to where it leads.
-	links  map[string]string
-	hasPHP bool
+	links map[string]string
+	// extensions has those of the files in the folder.
+	extensions map[string]bool
 	// restricted is set where an .htaccess file has access control.
 	restricted bool
 }

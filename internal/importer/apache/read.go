@@ -132,7 +132,7 @@ var irrelevant = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`
 	indexorderdefault indexstylesheet keepalive keepalivetimeout limitinternalrecursion limitrequest(line|fields|fieldsize)
 	listen listenbacklog loadfile loadmodule lockfile logformat loglevel maxclients maxconnectionsperchild
 	maxkeepaliverequests maxmemfree maxrequest.* maxspare.* mimemagicfile minspare.* mutex namevirtualhost pidfile protocols
-	protocolshonororder proxypassreverse.* proxyvia proxyaddheaders readmename requestreadtimeout rewritelock rewritelog.*
+	protocolshonororder proxypassreverse.* proxyvia proxystatus proxyaddheaders readmename requestreadtimeout rewritelock rewritelog.*
 	scoreboardfile scriptlog.* scriptsock serveradmin serverlimit serversignature servertokens sslinsecurerenegotiation ssl(cipher|compression|honor).*
 	ssl(openssl|options|passphrase|protocol|proxyengine|random|session|stapling|strict|usestapling).* startservers
 	threadlimit threadsperchild timeout traceenable transferlog typesconfig usecanonical.* user
@@ -144,6 +144,7 @@ func (t *translation) dismiss(d *directive) error {
 	case irrelevant.MatchString(d.name):
 	case d.name == "proxyrequests" && !isOn(d.arg(0)), d.name == "sslverifyclient" && strings.EqualFold(d.arg(0), "none"):
 	case d.name == "checkspelling" && !isOn(d.arg(0)), d.name == "directoryslash" && isOn(d.arg(0)):
+	case strings.Contains(d.name, "outputfilter") && strings.EqualFold(d.arg(0), "includes"): // Options Includes is what is listed
 	case strings.HasPrefix(d.name, "sslcertificate"), strings.HasPrefix(d.name, "sslcacertificate"):
 		t.Notef("certificates are not imported: set [tls] in the main file")
 	case strings.HasPrefix(d.name, "php_"):
@@ -151,7 +152,7 @@ func (t *translation) dismiss(d *directive) error {
 	case strings.HasPrefix(d.name, "expires"):
 		return errors.New("write a Cache-Control header in response_headers instead")
 	default:
-		return errors.New("this directive is not understood here")
+		return errors.New("it has no counterpart here; see whether the site needs it")
 	}
 	return nil
 }

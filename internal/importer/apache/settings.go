@@ -61,7 +61,7 @@ func newSettings(s *site) *settings {
 
 func (s *site) settingsOf(regions []region, on *served) *settings {
 	v := newSettings(s)
-	if on != nil && on.hasPHP {
+	if on != nil && on.extensions["php"] {
 		v.handlers["php"] = runsPHP
 	}
 	for _, r := range regions {

@@ -45,7 +45,7 @@ func (t *translation) translate(h *host, sites []string) {
 		if !m.unserved {
 			s.walk(m)
 		}
-		s.runsPHP = s.runsPHP || m.hasPHP
+		s.runsPHP = s.runsPHP || m.extensions["php"]
 	}
 	s.serverPhase()
 	for _, m := range h.mounts() {

@@ -27,7 +27,7 @@ type walker struct {
 }
 
 func (s *site) walk(m *mount) {
-	m.links = map[string]string{}
+	m.links, m.extensions = map[string]string{}, map[string]bool{}
 	w := walker{site: s, mount: m, sections: s.regions(m)}
 	if resolved, err := realPath(m.disk); err == nil && !isFile(m.disk) {
 		w.above()
@@ -84,8 +84,8 @@ func (w *walker) folder(name, resolved, url string) {
 			w.folder(child, childReal, url+"/"+entry.Name())
 		case entry.Name() == cmp.Or(w.accessFile, ".htaccess") && !isFolder && w.overridable(url):
 			w.accessFileAt(child, url)
-		case strings.HasSuffix(entry.Name(), ".php"):
-			w.mount.hasPHP = true
+		default:
+			w.mount.extensions[strings.ToLower(strings.TrimPrefix(filepath.Ext(child), "."))] = true
 		}
 	}
 }
