@@ -65,7 +65,7 @@ func (s *search) decide() Decision {
 
 // mayBeForgiven reports whether a near spelling or a deferred rule would take no live page away.
 func (s *search) mayBeForgiven(d *Decision) bool {
-	live := d.Action.Fetches() || d.Reason == ToFolder || d.Action == Respond && d.Status < http.StatusBadRequest
+	live := d.Action.Fetches() || d.Reason == ToFolder
 	return !live && d.Action != Refuse && (s.sawDeferred || d.Action == NoMatch || !d.first().exact())
 }
 

@@ -142,6 +142,10 @@ func TestNearSpellings(t *testing.T) {
 		/exact => 404`)
 }
 
+func TestNearSpellingsComeBeforeACatchAllResponse(t *testing.T) {
+	compile(t, "map\n"+`from = "/*", respond = 200`, "/About,/company").want("/about => 301 /company\n/other => 200")
+}
+
 func TestNearSpellingsTakeNoLivePageAndMakeNoLoop(t *testing.T) {
 	s := compile(t, `
 		from = "/*", proxy = "http://b"

@@ -120,8 +120,13 @@ func (c *compiler) compileBackends(r *route, patterns []*urlmatch.Pattern, scope
 	}
 	path := paths[0]
 	// As in nginx and Apache, "/base/" under a prefix replaces that prefix.
-	if strings.HasSuffix(path, "/") && !strings.ContainsAny(path, "*?") && r.rule.Regex == "" && len(patterns) > 0 && patterns[0].Prefix {
-		path += "*"
+	if !strings.ContainsAny(path, "*?") && r.rule.Regex == "" && len(patterns) > 0 && patterns[0].Prefix {
+		if strings.HasSuffix(path, "/") {
+			path += "*"
+		} else if !strings.ContainsAny(path, ".{") {
+			c.problems.Warnf(scope.source.At("proxy"), fmt.Sprintf("to keep the rest of the path, end it in %q", path+"/*"),
+				"every URL under %q goes to the one path %q", patterns[0], path)
+		}
 	}
 	r.target = c.compilePathTemplate("proxy", path, scope)
 }
