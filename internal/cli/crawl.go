@@ -20,6 +20,7 @@ func crawlCommand() *cobra.Command {
 		Short: "Find broken links, and links that leave a moved application",
 		Long: `Walk a site as a browser would, and name each link that is broken or that leaves a moved application,
 with its page and construct. Only the URL's own host is requested, and no form is sent.
+A NAME:PASSWORD@ in the URL is sent as a Basic password.
 
 The applications and their old addresses come from the configuration, if there is one, and from --within
 and --was. If none holds the URL, its folder counts as one. The exit status is 1 if anything is found.`,
@@ -43,6 +44,7 @@ and --was. If none holds the URL, its folder counts as one. The exit status is 1
 		if err != nil {
 			return usageError{err}
 		}
+		options.Login = crawl.LoginOf(args[0])
 		if err := completeCrawlOptions(&options, *within, *was); err != nil {
 			return err
 		}

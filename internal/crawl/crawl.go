@@ -30,6 +30,8 @@ type Options struct {
 	Connect string
 	// Insecure accepts any certificate.
 	Insecure bool
+	// Login, if set, is sent as a Basic password, with the start's scheme only.
+	Login *url.Userinfo
 	// MaxPages is how many URLs may be requested, pictures and redirects included.
 	MaxPages int
 	// Parallel is how many requests may be open at once.
@@ -90,6 +92,8 @@ func Run(ctx context.Context, start *url.URL, options Options) (*Report, error) 
 		return nil, fmt.Errorf("%s: %s; to try a site before DNS names it, add --connect HOST:PORT", start, fault)
 	case fault != "":
 		return nil, fmt.Errorf("%s: %s", start, fault)
+	case last.answer != nil && last.answer.status == http.StatusUnauthorized:
+		return nil, fmt.Errorf("%s: 401 Unauthorized; give the right login in the URL, as in %s://NAME:PASSWORD@%s/", start, start.Scheme, start.Host)
 	case last.answer != nil && last.answer.location != nil && last.next == nil:
 		return nil, fmt.Errorf("%s redirects to another site; crawl %s instead", start, last.answer.location)
 	}
@@ -124,7 +128,7 @@ func (c *crawler) visit(ctx context.Context, batch []*resource) {
 	group.SetLimit(c.Parallel)
 	for _, r := range batch {
 		group.Go(func() error {
-			if answer := fetch(ctx, c.client, r.url); ctx.Err() == nil {
+			if answer := fetch(ctx, c.client, c.withLogin(r.url)); ctx.Err() == nil {
 				r.answer = answer
 			}
 			return nil
@@ -136,6 +140,15 @@ func (c *crawler) visit(ctx context.Context, batch []*resource) {
 			c.read(r)
 		}
 	}
+}
+
+func (c *crawler) withLogin(address *url.URL) *url.URL {
+	if c.Login == nil || address.Scheme != c.scope.start.Scheme {
+		return address
+	}
+	authorized := *address
+	authorized.User = c.Login
+	return &authorized
 }
 
 // read queues what a response leads to.

@@ -9,20 +9,33 @@ import (
 	"strconv"
 	"strings"
 
+	"waypost/internal/redact"
 	"waypost/rules"
 	"waypost/urlmatch"
 )
 
 // ParseURL reads a URL as users type it. Without a scheme it is http.
 func ParseURL(text string) (*url.URL, error) {
-	written := strings.TrimSpace(text)
-	if !strings.Contains(written, "://") {
-		written = "http://" + written
-	}
-	if address := resolve(new(url.URL), written); address != nil {
+	if address := resolve(new(url.URL), withScheme(text)); address != nil {
 		return address, nil
 	}
-	return nil, fmt.Errorf("%q is not an http or https URL; write one such as https://www.example.com/archive/wiki/", text)
+	return nil, fmt.Errorf("%q is not an http or https URL; write one such as https://www.example.com/archive/wiki/", redact.URL(text))
+}
+
+// LoginOf returns the name and password in a typed URL, or nil.
+func LoginOf(text string) *url.Userinfo {
+	origin, err := url.Parse(urlmatch.SplitTarget(withScheme(text)).Origin)
+	if err != nil {
+		return nil
+	}
+	return origin.User
+}
+
+func withScheme(text string) string {
+	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+		return "http://" + text
+	}
+	return text
 }
 
 // ParseAddress reads a prefix: a URL, a host, or a path on the crawled host, with or without a closing "/*".

@@ -43,3 +43,18 @@ leaves  http://old.example.org/a
 		}
 	}
 }
+
+func TestCrawlBehindAPassword(t *testing.T) {
+	t.Parallel()
+	server := testkit.Serve(t, `
+rule  = [{ from = "/*", files = "htdocs" }]
+guard = [{ from = "/*", users = "users" }]
+`, testkit.Files{"htdocs/index.html": `<a href="gone">gone</a>`, "users": "jo:{SHA}87u9ZqY9S/F0eUBXjsPQEDUw4h0=\n"})
+	if got := server.Run("crawl", server.Address("http")); got.Status != 1 || !strings.Contains(got.Stderr, "NAME:PASSWORD@") {
+		t.Errorf("without a login: %+v", got)
+	}
+	got := server.Run("crawl", "jo:hunter2@"+server.Address("http"))
+	if !strings.Contains(got.Stdout, "2 requested, 1 broken") || strings.Contains(got.Stdout+got.Stderr, "hunter2") {
+		t.Errorf("with a login: %+v", got)
+	}
+}

@@ -13,7 +13,7 @@ func TestRetiringADomainLosesNoURLAndMapsNoSession(t *testing.T) {
 	t.Parallel()
 	site := testkit.NewSite(t, `map = [{ file = "sheet.csv", site = "old.example" }, { file = "more.csv" }]`, testkit.Files{
 		"sheet.csv": "/About.html,https://new.example/about/\n", "more.csv": "from,to\n",
-		"new.txt": "https://new.example/\nhttps://new.example/about/\nhttps://new.example/contact/\nhttps://new.example/blog/rye-bread/\n",
+		"new.txt": "https://new.example/\nhttps://new.example/about/\nhttps://jo:hunter2@new.example/contact/\nhttps://new.example/blog/rye-bread/\n",
 		"access.log": replayLog("GET / 200", "GET /About.html 200", "GET /contact.php?PHPSESSID=one 200", "GET /contact.php?PHPSESSID=two 200",
 			"GET /recipes/rye-bread.html?fbclid=x 200", "GET /recipes/rye-bread.html;jsessionid=AB12 200"),
 	})
@@ -29,7 +29,7 @@ func TestRetiringADomainLosesNoURLAndMapsNoSession(t *testing.T) {
 		t.Errorf("without the host: %+v", got)
 	}
 	site.Write("more.csv", site.Run("suggest", "--host", "old.example", "--old", "lost.txt", "--new", "new.txt").Stdout)
-	if got := site.Run("replay", "--host", "old.example", "access.log"); got.Status != 0 {
+	if got := site.Run("replay", "--host", "old.example", "access.log"); got.Status != 0 || strings.Contains(site.Read("more.csv"), "hunter2") {
 		t.Errorf("got %+v from\n%s", got, site.Read("more.csv"))
 	}
 }

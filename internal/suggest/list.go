@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"waypost/internal/redact"
 	"waypost/internal/urllist"
 	"waypost/urlmatch"
 )
@@ -69,6 +70,8 @@ func readList(files []string, origin string, options urllist.Options, wanted fun
 		}
 		if url[0] == '/' {
 			url = origin + url
+		} else if given := urlmatch.SplitTarget(url).Origin; strings.Contains(given, "@") {
+			url = redact.URL(given) + url[len(given):] // A redirect would hand the password to everyone.
 		}
 		return list.Add(url)
 	})
@@ -97,6 +100,20 @@ func (a *address) pageIdentity() string {
 
 // pageOnAnyHost is pageIdentity without the host.
 func (a *address) pageOnAnyHost() string { return strings.TrimPrefix(a.pageIdentity(), a.Authority()) }
+
+func (a *address) bareHost() string { return strings.TrimPrefix(a.Host, "www.") }
+
+// mainHost returns the host that nine URLs in ten have. Logs also hold a few requests for strangers' hosts.
+func mainHost(urls []address) (string, bool) {
+	counts := map[string]int{}
+	for i := range urls {
+		host := urls[i].bareHost()
+		if counts[host]++; 10*counts[host] >= 9*len(urls) {
+			return host, true
+		}
+	}
+	return "", false
+}
 
 func severalHosts(urls []address) bool {
 	return slices.ContainsFunc(urls, func(a address) bool { return a.Host != urls[0].Host })

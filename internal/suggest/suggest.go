@@ -110,15 +110,15 @@ func guess(olds, news []address) []pair {
 			pairs[i].target, pairs[i].confidence = &news[v.page], math.Floor(100*v.weight)/100
 		}
 	}
-	if !severalHosts(olds) && !severalHosts(news) {
-		matchKeptPaths(pairs, news)
+	if host, ok := mainHost(olds); ok && !severalHosts(news) {
+		matchKeptPaths(pairs, host, news)
 	}
 	return pairs
 }
 
 // matchKeptPaths settles the pages that differ only by host, last slash or index document, such as the home page,
 // which has no word to go by. It leaves a script whose queries are pages too, since its row would take them all.
-func matchKeptPaths(pairs []pair, news []address) {
+func matchKeptPaths(pairs []pair, oldHost string, news []address) {
 	pages, takesQueries := make(map[string]*address, len(news)), map[string]bool{}
 	for i := range news {
 		pages[news[i].pageOnAnyHost()] = &news[i]
@@ -130,7 +130,10 @@ func matchKeptPaths(pairs []pair, news []address) {
 	}
 	for i := range pairs {
 		p := &pairs[i]
-		if page := pages[p.old.pageOnAnyHost()]; page != nil && (p.old.Query != "" || !takesQueries[p.old.Normal]) {
+		if p.old.bareHost() != oldHost || p.old.Query == "" && takesQueries[p.old.Normal] {
+			continue
+		}
+		if page := pages[p.old.pageOnAnyHost()]; page != nil {
 			p.target, p.confidence = page, certain
 		}
 	}

@@ -137,6 +137,13 @@ func TestKeptPathsAreSure(t *testing.T) {
 	if rows := Suggest(olds, news, SafeConfidence).Rows; len(rows) != 3 || rows[1].To != "https://new.example/" {
 		t.Errorf("got %v", rows)
 	}
+	logged := []string{"http://old.example/", "http://stranger.example/"}
+	for page := range 10 {
+		logged = append(logged, fmt.Sprint("http://www.old.example/", page))
+	}
+	if rows := Suggest(listOf(logged...), news, SafeConfidence).Rows; len(rows) != 1 || rows[0].From != logged[0] {
+		t.Errorf("with a stray host: got %v", rows)
+	}
 	if rows := Suggest(listOf("/index.php", "/index.php?id=7"), news, SafeConfidence).Rows; len(rows) > 0 {
 		t.Errorf("%v would send every page to the home page", rows)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -169,10 +170,18 @@ func (l *logReader) readW3C(line []byte) request {
 	}
 	if bytes.IndexByte(r.target, '?') >= 0 {
 		r.query = nil
-	} else if l.iis && bytes.IndexByte(r.target, '+') >= 0 {
-		r.target = bytes.ReplaceAll(r.target, []byte("+"), []byte("%20"))
+	} else if l.iis && bytes.ContainsAny(r.target, "+%") {
+		r.target = escapeStem(r.target)
 	}
 	return r
+}
+
+// escapeStem undoes what IIS does to a path in its log: it decodes it, and writes "+" for a space.
+func escapeStem(stem []byte) []byte {
+	if _, err := url.PathUnescape(string(stem)); err != nil {
+		stem = bytes.ReplaceAll(stem, []byte("%"), []byte("%25"))
+	}
+	return bytes.ReplaceAll(stem, []byte("+"), []byte("%20"))
 }
 
 func readJSON(line []byte) request {

@@ -22,6 +22,8 @@ var (
 	urlHeading    = regexp.MustCompile(`^(?:full|top|landing|old|original|request|page)*(?:url|uri|address|loc|page|path|from)(?:s|es|and.*|querystring)?$`)
 	hitsHeading   = regexp.MustCompile(`^(?:total|page|screenpage|url)?(?:hits|views|clicks|requests|sessions|visits|count)$`)
 	statusHeading = regexp.MustCompile(`^(?:http|response)?(?:status|statuscode|code)$`)
+	// referrerHeading marks the other sites' pages in an export of backlinks.
+	referrerHeading = regexp.MustCompile(`^(?:referr?(?:ing|er)|linking)`)
 	// wholeNumber has its thousands grouped in any way or not at all, and may have a zero fraction.
 	wholeNumber = regexp.MustCompile(`^(\d{1,3}(?:[,.'’\pZ]\d{3})+|\d+)(?:[.,]00?)?$`)
 )
@@ -105,7 +107,10 @@ func (t *table) readSample() {
 func findColumns(rows []*sheet.Row, wanted string) (found columns, start int) {
 	for at, row := range rows {
 		for column, cell := range row.Cells {
-			named := wanted == "" && urlHeading.MatchString(plainHeading(cell)) && mostly(rows[at+1:], column, sheet.LooksLikeURL)
+			// Analytics exports put further tables below a short one, so its first rows are enough.
+			below := rows[at+1:]
+			named := wanted == "" && urlHeading.MatchString(plainHeading(cell)) &&
+				(mostly(below, column, sheet.LooksLikeURL) || mostly(below[:min(len(below), 3)], column, isWhole))
 			if named || wanted != "" && strings.EqualFold(string(cell), wanted) {
 				return headedColumns(row, column), at + 1
 			}
@@ -121,7 +126,9 @@ func findColumns(rows []*sheet.Row, wanted string) (found columns, start int) {
 				if at == 0 {
 					return columns{url: column, hits: -1, status: -1}, 0
 				}
-				return headedColumns(rows[at-1], column), at
+				if !referrerHeading.MatchString(plainHeading(rows[at-1].Cell(column))) {
+					return headedColumns(rows[at-1], column), at
+				}
 			}
 		}
 	}

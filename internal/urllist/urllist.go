@@ -110,6 +110,9 @@ func Read(files []string, options Options, visit func(*Entry) error) (Unreadable
 
 const formatsHint = "give an access log, a sitemap, a list with one URL a line, or a CSV or xlsx export"
 
+// unpackers names, by a file's first bytes, the programs for the other ways in which rotated logs are compressed.
+var unpackers = map[string]string{"BZh": "bzcat", "\xfd7zXZ": "xzcat", "\x28\xb5\x2f\xfd": "zstdcat"}
+
 type reader struct {
 	Options
 	visit      func(*Entry) error
@@ -156,6 +159,11 @@ func (r *reader) readStream(from io.Reader) error {
 	}
 	if err != nil {
 		return readError(err)
+	}
+	for magic, program := range unpackers {
+		if bytes.HasPrefix(head, []byte(magic)) {
+			return fmt.Errorf("only gzip is read; pipe the file through %s, and write - for its name", program)
+		}
 	}
 	if bytes.HasPrefix(head, []byte("PK\x03\x04")) || bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")) {
 		return r.readTable(stream)
