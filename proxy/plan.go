@@ -26,6 +26,15 @@ func (r *Routes) Request(u urlmatch.URL) *rules.Request {
 	return request
 }
 
+// FreezeDisk lets Plan take the folders to stay as they are. Routes that serve must never be frozen.
+func (r *Routes) FreezeDisk() {
+	for _, source := range r.byRule {
+		if source.disk.folder != nil {
+			source.disk.folder.Freeze()
+		}
+	}
+}
+
 // Plan tells what the handler would do with a request. It runs no program and asks no backend.
 func (r *Routes) Plan(request *rules.Request) Plan {
 	var plan Plan

@@ -85,6 +85,9 @@ func Run(ctx context.Context, routes *proxy.Routes, files []string, options Opti
 		batches: make(chan []visit, 4), used: map[*rules.Rule]bool{},
 	}
 	r.maps = slices.DeleteFunc(routes.Table().Rules(), func(rule *rules.Rule) bool { return len(rule.From) > 0 })
+	if options.Live == nil {
+		routes.FreezeDisk()
+	}
 	var judges sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		judges.Go(r.judgeBatches)

@@ -104,7 +104,7 @@ func (f *Folder) find(t *Target, query Query) error {
 	if t.prefix, err = url.PathUnescape(prefix); err != nil {
 		return ErrNotFound
 	}
-	t.walk = walk{Config: &f.config, htaccess: &f.htaccess, top: top, home: top.realPath, secrets: f.config.Private.at(now), method: query.Method}
+	t.walk = walk{Config: &f.config, htaccess: &f.htaccess, frozen: f.frozen, top: top, home: top.realPath, secrets: f.config.Private.at(now), method: query.Method}
 	if err := t.start(query.Within); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ package static
 import (
 	"errors"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -49,6 +50,8 @@ type Folder struct {
 	config   Config
 	top      atomic.Pointer[top]
 	htaccess htaccessCache
+	// frozen holds the folders that were reached, by their real paths. It is nil unless Freeze was called.
+	frozen *sync.Map
 }
 
 // top is where a Folder's path leads at present.
@@ -77,6 +80,10 @@ func Open(config Config) (*Folder, error) {
 	return f, nil
 }
 
+// Freeze makes Find look at each folder, and its .htaccess, only once. It is for a tool that serves nothing and finds
+// many paths in one run, and must be called before the first.
+func (f *Folder) Freeze() { f.frozen = new(sync.Map) }
+
 // Path returns the Folder's absolute path.
 func (f *Folder) Path() string { return f.config.Path }
 
@@ -86,6 +93,9 @@ func (f *Folder) IsFile() bool { return !f.top.Load().facts.isFolder() }
 // locate resolves the Folder's own path. One stat shows whether it still leads to the same, unchanged folder.
 func (f *Folder) locate(now time.Time) (*top, error) {
 	known := f.top.Load()
+	if f.frozen != nil {
+		return known, nil
+	}
 	if known != nil && now.Before(known.expires) {
 		if present, err := stat(f.config.Path); err == nil && present == known.facts {
 			return known, nil

@@ -8,12 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // walk is one request's way through a folder. Every name passes the same checks, also on the way to where a link leads.
 type walk struct {
 	*Config
 	htaccess *htaccessCache
+	frozen   *sync.Map
 	top      *top
 	secrets  *secrets
 	// home is the folder that links may always lead into.
@@ -57,6 +59,10 @@ func (w *walk) step(folder *node, name string) (node, error) {
 
 func (w *walk) look(folder *node, name string) (n node, err error) {
 	n = node{name: name, realPath: join(folder.realPath, name), closures: folder.closures}
+	if known := w.recall(n.realPath); known != nil {
+		n.facts = known.facts
+		return n, nil
+	}
 	n.facts, err = lstat(n.realPath)
 	if w.IgnoreCase && errors.Is(err, fs.ErrNotExist) {
 		if n.name = otherCase(folder.realPath, name); n.name != "" {
@@ -106,12 +112,41 @@ func (w *walk) admit(n *node) error {
 		return hidden(n.realPath, "is not a regular file", "")
 	case w.secrets.private(n):
 		return hidden(n.realPath, "is one of Waypost's own files", "")
-	case n.isFolder() && !w.IgnoreHtaccess:
-		if own := w.htaccess.read(n.realPath); len(own) > 0 {
+	case n.isFolder():
+		if own := w.closuresOf(n); len(own) > 0 {
 			n.closures = slices.Concat(n.closures, own)
 		}
 	}
 	return w.checkClosures(n)
+}
+
+// frozenFolder is what a frozen Folder remembers of a folder.
+type frozenFolder struct {
+	facts    facts
+	closures []closure
+}
+
+func (w *walk) recall(realPath string) *frozenFolder {
+	if w.frozen != nil {
+		if known, ok := w.frozen.Load(realPath); ok {
+			return known.(*frozenFolder)
+		}
+	}
+	return nil
+}
+
+// closuresOf returns what a folder's own .htaccess closes.
+func (w *walk) closuresOf(folder *node) (own []closure) {
+	if known := w.recall(folder.realPath); known != nil {
+		return known.closures
+	}
+	if !w.IgnoreHtaccess {
+		own = w.htaccess.read(folder.realPath)
+	}
+	if w.frozen != nil {
+		w.frozen.Store(folder.realPath, &frozenFolder{folder.facts, own})
+	}
+	return own
 }
 
 func (w *walk) checkClosures(n *node) error {
