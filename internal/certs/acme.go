@@ -163,9 +163,12 @@ func (a *acmeManager) close() {
 func (a *acmeManager) find(host string) (certificate *tls.Certificate, obtained bool) {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
+	// Ours comes first, even as a wildcard: nothing renews a closer match that the previous manager left.
+	if managed, _ := a.names.Find(host); managed != nil && managed.obtained {
+		return a.held[managed.name], true
+	}
 	certificate, _ = a.held.Find(host)
-	managed, _ := a.names.Find(host)
-	return certificate, managed != nil && managed.obtained
+	return certificate, false
 }
 
 func (a *acmeManager) covers(host string) bool {
