@@ -12,10 +12,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/caddyserver/certmagic"
@@ -66,11 +68,27 @@ func LocalRoot(ctx context.Context, cfg *config.Config, log zerolog.Logger) ([]b
 		return nil, err
 	}
 	defer opened.close()
-	root, err := opened.localCA.loadOrCreate(ctx)
+	root, err := opened.localCA.load(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = checkOwner(opened.location); err == nil {
+			root, err = opened.localCA.loadOrCreate(ctx)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
 	return encodeCertificate(root.Leaf.Raw), nil
+}
+
+// checkOwner keeps root from making private folders in another user's storage. That user's server could then neither
+// read the CA nor take the lock that each order needs.
+func checkOwner(folder string) error {
+	var status syscall.Stat_t
+	if os.Geteuid() != 0 || syscall.Stat(folder, &status) != nil || status.Uid == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s has no local CA yet, and its owner could not use one that root made; "+
+		"run this command under sudo -u '#%d'", folder, status.Uid)
 }
 
 func encodeCertificate(der []byte) []byte {

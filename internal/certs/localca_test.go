@@ -1,0 +1,35 @@
+package certs
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"waypost/internal/config"
+)
+
+func TestRootMakesNoCAInAnotherUsersStorage(t *testing.T) {
+	t.Parallel()
+	const other = 4242
+	cfg := new(config.Config)
+	cfg.TLS.Storage = t.TempDir()
+	if os.Geteuid() != 0 || os.Chown(cfg.TLS.Storage, other, other) != nil {
+		t.Skip("only root can give a folder away")
+	}
+	if _, err := LocalRoot(t.Context(), cfg, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), "sudo -u '#4242'") {
+		t.Errorf("got %v", err)
+	}
+	if left, _ := os.ReadDir(cfg.TLS.Storage); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+
+	must(t, os.Chown(cfg.TLS.Storage, 0, 0))
+	made, err := LocalRoot(t.Context(), cfg, zerolog.Nop())
+	must(t, err)
+	must(t, os.Chown(cfg.TLS.Storage, other, other))
+	if read, err := LocalRoot(t.Context(), cfg, zerolog.Nop()); string(read) != string(made) {
+		t.Errorf("a CA that is there was not read: %v", err)
+	}
+}
