@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"waypost/rules"
 )
 
@@ -30,12 +33,14 @@ func readTLSSettings(written rules.Backend, source rules.Source, problems *rules
 			return ""
 		}
 		content, err := os.ReadFile(source.Path(name))
+		if err == nil {
+			content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+		}
 		if err != nil {
 			readable = false
 			problems.Errorf(source.At("backend."+key), "name a PEM file", "cannot read %s: %v", key, err)
 		}
-		// PEM blocks must start a line, and some editors put a byte order mark there.
-		return strings.TrimPrefix(string(content), "\uFEFF")
+		return string(content)
 	}
 	s := tlsSettings{
 		ca: read("ca", written.CA), cert: read("cert", written.Cert), key: read("key", written.Key),
