@@ -11,13 +11,6 @@ import (
 	"waypost/internal/testkit"
 )
 
-// speakH2C makes a client use HTTP/2 without TLS, as gRPC clients do.
-func speakH2C(client *testkit.Client) *testkit.Client {
-	client.Transport.Protocols = new(http.Protocols)
-	client.Transport.Protocols.SetUnencryptedHTTP2(true)
-	return client
-}
-
 func TestAGRPCCallStreamsBothWaysAndEndsWithTrailers(t *testing.T) {
 	t.Parallel()
 	backend := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -43,7 +36,7 @@ proxy = "h2c://%s"
 from  = "/moved/*"
 proxy = "h2c://%[1]s/*"
 `, backend.Listener.Addr()))
-	client := speakH2C(testkit.NewClient(t, server.Address("http")))
+	client := cleartextHTTP2Client(t, server.Address("http"))
 	for _, path := range []string{"/echo.Echo/Chat", "/moved/echo.Echo/Chat"} {
 		body, messages := io.Pipe()
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, client.URL(path), body)
@@ -73,7 +66,7 @@ func TestConnectionLoginsOfHTTP2ClientsStayPrivate(t *testing.T) {
 	server := proxyToAddresses(t, `idle_timeout = "1h"`, startConnectionLogin(t, "NTLM").address)
 	users := map[string]*testkit.Client{}
 	for _, name := range []string{"ann", "bob"} {
-		users[name] = speakH2C(testkit.NewClient(t, server.Address("http")))
+		users[name] = cleartextHTTP2Client(t, server.Address("http"))
 		users[name].Get("/", "Authorization: NTLM hello").Want(401)
 	}
 	for name, client := range users {
@@ -83,6 +76,6 @@ func TestConnectionLoginsOfHTTP2ClientsStayPrivate(t *testing.T) {
 		if got := client.Do("POST", "/", "x").Want(200, name); got.ProtoMajor != 2 {
 			t.Errorf("the client spoke %s", got.Proto)
 		}
-		speakH2C(testkit.NewClient(t, server.Address("http"))).Get("/").Want(401)
+		cleartextHTTP2Client(t, server.Address("http")).Get("/").Want(401)
 	}
 }
