@@ -3,10 +3,8 @@ package proxy
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
-	"strings"
 
 	"waypost/internal/redact"
 	"waypost/proxy/cgi"
@@ -15,6 +13,7 @@ import (
 	"waypost/proxy/links"
 	"waypost/proxy/static"
 	"waypost/proxy/upstream"
+	"waypost/rules"
 )
 
 // StatusClientLeft is recorded for a request whose client left before the answer. It is never sent.
@@ -143,7 +142,7 @@ func (x *exchange) sendError(status int, cause string) {
 		}
 		x.handler.options.Log.Error().Err(err).Msg("cannot read the error page")
 	}
-	text := strings.TrimSpace(fmt.Sprint(status, " ", http.StatusText(status)))
+	text := rules.StatusText(status)
 	if cause != "" {
 		text += ": " + cause
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unsafe"
 
@@ -76,7 +75,7 @@ func (c *compiler) compileMap(m *Map) {
 const rowStatusHint = redirectStatusHint + ", or a 4xx or 5xx such as 410"
 
 func isRowStatus(status int) bool {
-	return status >= http.StatusBadRequest && status < 600 || slices.Contains(redirectStatuses, status)
+	return status >= http.StatusBadRequest && status < 600 || IsRedirectStatus(status)
 }
 
 func (l *mapLoader) fault(line int, hint string, err error) {

@@ -10,15 +10,9 @@ import (
 )
 
 var (
-	redirectStatuses = []int{
-		http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,
-		http.StatusTemporaryRedirect, http.StatusPermanentRedirect,
-	}
 	fetching = []Action{Proxy, Files, CGI}
 	onDisk   = []Action{Files, CGI}
 )
-
-const redirectStatusHint = "write 301, 302, 303, 307 or 308"
 
 // checkAction reports whether the rule has exactly one action, and records each setting that does not go with it.
 func (c *compiler) checkAction(rule *Rule) bool {
@@ -78,14 +72,14 @@ func listActions(actions []Action) string {
 }
 
 func (c *compiler) checkStatus(rule *Rule) {
-	if rule.Redirect != "" && rule.Status != 0 && !slices.Contains(redirectStatuses, rule.Status) {
+	if rule.Redirect != "" && rule.Status != 0 && !IsRedirectStatus(rule.Status) {
 		c.problems.Errorf(rule.Source.At("status"), redirectStatusHint+", or use respond", "status %d is not a redirect", rule.Status)
 	}
 	switch at := rule.Source.At("respond"); {
 	case rule.Respond == 0:
 	case rule.Respond < http.StatusOK || rule.Respond > 599:
 		c.problems.Errorf(at, "write one from 200 to 599", "respond = %d is not a status", rule.Respond)
-	case slices.Contains(redirectStatuses, rule.Respond):
+	case IsRedirectStatus(rule.Respond):
 		c.problems.Errorf(at, fmt.Sprintf(`write redirect = "URL" and status = %d`, rule.Respond), "respond = %d has no target", rule.Respond)
 	case rule.Body != "" && rule.Page != "":
 		c.problems.Errorf(rule.Source.At("page"), "keep one", "the rule has both `body` and `page`")

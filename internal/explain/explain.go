@@ -134,7 +134,7 @@ func addGuards(hop *Hop, request *rules.Request, plan *proxy.Plan) {
 		if guard == refuser {
 			hop.Guards[len(hop.Guards)-1].Status = status
 			hop.Status, hop.Location = status, ""
-			hop.Answer = fmt.Sprintf("%s from the guard; past it, %s", statusText(status), hop.Answer)
+			hop.Answer = fmt.Sprintf("%s from the guard; past it, %s", rules.StatusText(status), hop.Answer)
 		}
 	}
 }

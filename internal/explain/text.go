@@ -13,12 +13,8 @@ import (
 	"waypost/urlmatch"
 )
 
-func statusText(status int) string {
-	return strings.TrimSpace(strconv.Itoa(status) + " " + http.StatusText(status))
-}
-
 func answer(plan *proxy.Plan, backends []string) string {
-	status := statusText(plan.ExpectedStatus())
+	status := rules.StatusText(plan.ExpectedStatus())
 	switch plan.Action {
 	case rules.NoMatch:
 		return status + ": no rule matches"
@@ -149,7 +145,7 @@ func (p *printer) hop(hop *Hop) {
 	for _, guard := range hop.Guards {
 		verdict := "applies"
 		if guard.Status != 0 {
-			verdict = "refuses this request with " + statusText(guard.Status)
+			verdict = "refuses this request with " + rules.StatusText(guard.Status)
 		}
 		p.line("guard", "", guard.At.String()+"  "+verdict)
 	}
@@ -157,7 +153,7 @@ func (p *printer) hop(hop *Hop) {
 	p.lineIf("redirect", string(hop.Reason))
 	p.lineIf("cache", hop.CacheControl)
 	if instead := hop.IfMissing; instead != nil {
-		p.line("if 404", "", strings.TrimSuffix(statusText(instead.Status)+" → "+instead.Location, " → ")+", from "+instead.At.String())
+		p.line("if 404", "", strings.TrimSuffix(rules.StatusText(instead.Status)+" → "+instead.Location, " → ")+", from "+instead.At.String())
 	}
 	for _, note := range hop.Notes {
 		p.line("note", "", note)

@@ -244,7 +244,7 @@ func redirectStatus(name string) (int, error) {
 	if status, ok := redirectTypes[strings.ToLower(name)]; ok {
 		return status, nil
 	}
-	if status, _ := strconv.Atoi(name); slices.Contains([]int{301, 302, 303, 307, 308}, status) {
+	if status, _ := strconv.Atoi(name); rules.IsRedirectStatus(status) {
 		return status, nil
 	}
 	return 0, fmt.Errorf("%q is not a kind of redirect", name)

@@ -112,7 +112,7 @@ func (t *translator) act(entry *symbolic.Entry, l line, p *pattern) error {
 		rule.KeepQuery = new(false)
 	}
 	switch {
-	case slices.Contains([]int{301, 302, 303, 307, 308}, l.status):
+	case rules.IsRedirectStatus(l.status):
 		rule.Redirect, rule.Status, entry.Sight = target.Text, l.status, symbolic.ClientURL
 	case l.status >= 400:
 		rule.Respond, rule.Page, rule.KeepQuery = l.status, t.page(rule.Source.Position, l.to), nil

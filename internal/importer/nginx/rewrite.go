@@ -118,7 +118,7 @@ func (s *scope) answerWith(d *directive) error {
 	case status < 200 || status > 599:
 		return errors.New("it has neither a status from 200 to 599 nor a URL")
 	}
-	if slices.Contains([]int{301, 302, 303, 307, 308}, status) {
+	if rules.IsRedirectStatus(status) {
 		return s.eachValue(d, text, func(inner *scope, at rules.Source, target symbolic.Value) error {
 			return inner.redirect(at, target, status)
 		})
