@@ -146,17 +146,18 @@ func TestOneFileStandsAtItsBaseAndServesNothing(t *testing.T) {
 
 func TestWhatCannotBeReadIsListedWithItsLine(t *testing.T) {
 	for config, want := range map[string]string{
-		"\nInclude site.conf":                                "includes itself",
-		"\nInclude nowhere.conf":                             "no file matches",
-		"<Location /a>\nInclude auth.conf\n</Location>":      "the path is closed",
-		"<Macro M>\nUse M\n</Macro>\nUse M":                  "includes itself",
-		"\nDocumentRoot nowhere":                             "not on this machine",
-		"\nProxyPass /a ajp://127.0.0.1:8009/a":              "not a fixed http",
-		"\nRedirect /a https://${NEW}/":                      "has no value",
-		"\nAddType .ttl text/turtle":                         "not a media type",
-		"\nRewriteMap m prg:/bin/cat":                        "only txt maps",
-		"\n<VirtualHost *:80>":                               "never closed",
-		"RewriteEngine On\nRewriteRule ^/a ${none:$1} [R,L]": "is not known",
+		"\nInclude site.conf":                                           "includes itself",
+		"\nInclude nowhere.conf":                                        "no file matches",
+		"<Location /a>\nInclude auth.conf\n</Location>":                 "the path is closed",
+		"<Macro M>\nUse M\n</Macro>\nUse M":                             "includes itself",
+		"\nDocumentRoot nowhere":                                        "not on this machine",
+		"\nProxyPass /a ajp://127.0.0.1:8009/a":                         "not a fixed http",
+		"\nRedirect /a https://${NEW}/":                                 "has no value",
+		"\nAddType .ttl text/turtle":                                    "not a media type",
+		"ProxyPass / http://127.0.0.1:8081/\nHeader append Vary Cookie": "would replace",
+		"\nRewriteMap m prg:/bin/cat":                                   "only txt maps",
+		"\n<VirtualHost *:80>":                                          "never closed",
+		"RewriteEngine On\nRewriteRule ^/a ${none:$1} [R,L]":            "is not known",
 	} {
 		dir := unpack(t, []txtar.File{{Name: "site.conf", Data: []byte(config)}})
 		output := render(t, dir+"/site.conf", importer.Options{Out: dir + "/out"})

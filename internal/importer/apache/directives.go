@@ -201,6 +201,11 @@ func (t *translation) readHeader(d *directive) (func(*settings), error) {
 		} else if always {
 			edit = &v.always
 		}
+		if canonical := http.CanonicalHeaderKey(name); action == "set" || action == "unset" {
+			delete(v.additions, addition{edit, canonical})
+		} else if edit.Set[canonical] == "" {
+			v.additions[addition{edit, canonical}] = d
+		}
 		editHeader(edit, action, name, strings.ReplaceAll(args[0], "%%", "%"))
 	}, nil
 }

@@ -29,6 +29,8 @@ type host struct {
 	balancers    map[string][]string
 	accessFile   string
 	preserveHost *bool
+	// passesEncodedSlashes is set by "AllowEncodedSlashes NoDecode".
+	passesEncodedSlashes bool
 }
 
 func newHost(at rules.Position) *host {

@@ -101,6 +101,8 @@ func (t *translation) readServer(h *host, s *scope, d *directive) (known bool, e
 		h.preserveHost = new(isOn(d.arg(0)))
 	case "rewritemap":
 		err = t.readMap(h, d)
+	case "allowencodedslashes":
+		h.passesEncodedSlashes = strings.EqualFold(d.arg(0), "nodecode")
 	case "accessfilename":
 		h.accessFile = d.arg(0)
 	case "sslengine":

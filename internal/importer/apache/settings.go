@@ -35,8 +35,15 @@ type settings struct {
 	env                              map[string]string
 	fallback                         *string
 	passAuthorization, compress, php bool
+	// additions holds the lines that add to a header which someone else may have sent.
+	additions map[addition]*directive
 	// indexScope tells whether a DirectoryIndex adds to the list or starts it afresh.
 	indexScope, current *scope
+}
+
+type addition struct {
+	edit *rules.HeaderEdit
+	name string
 }
 
 const (
@@ -53,7 +60,7 @@ type served struct {
 
 func newSettings(s *site) *settings {
 	return &settings{
-		site: s, execCGI: s.standalone, php: true,
+		site: s, execCGI: s.standalone, php: true, additions: map[addition]*directive{},
 		handlers: map[string]string{}, types: map[string]string{}, charsets: map[string]string{},
 		pages: map[string]string{}, elsewhere: map[string]string{}, env: map[string]string{},
 	}
@@ -122,6 +129,12 @@ func (v *settings) applyTo(rule *rules.Rule) {
 			rule.Status, rule.KeepQuery, rule.AfterRewrite = http.StatusFound, new(false), true
 		}
 		return
+	}
+	if len(rule.Proxy) > 0 || rule.CGI != "" || v.handler == runsCGI || v.scripts() != nil {
+		for added, d := range v.additions {
+			delete(added.edit.Set, added.name)
+			v.omit(d, "a rule can only set a header, which would replace a backend's or a script's own")
+		}
 	}
 	rule.ResponseHeaders = rules.HeaderEdit{Set: orNil(merged(v.success.Set, v.always.Set)), Remove: slices.Concat(v.success.Remove, v.always.Remove)}
 	rule.RequestHeaders = rules.HeaderEdit{Set: orNil(merged(rule.RequestHeaders.Set, v.request.Set)), Remove: v.request.Remove}

@@ -2,6 +2,7 @@ package apache
 
 import (
 	"cmp"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,6 +52,7 @@ func (t *translation) translate(h *host, sites []string) {
 	for _, m := range h.mounts() {
 		s.serve(m)
 	}
+	s.refuseEncodedSlashes()
 	s.followRewrites()
 	for _, out := range s.outputs {
 		t.Add(out.Rule)
@@ -147,6 +149,19 @@ func (s *site) add(regions []region, outputs []*output) {
 		}), nil).applyTo(&out.Rule.Rule)
 	}
 	s.outputs = append(s.outputs, outputs...)
+}
+
+// refuseEncodedSlashes answers "%2F" with 404, as Apache does, where a backend could read it as a way past a refusal.
+func (s *site) refuseEncodedSlashes() {
+	first := slices.IndexFunc(s.outputs, func(out *output) bool { return len(out.Proxy) > 0 })
+	refusal := slices.IndexFunc(s.outputs, func(out *output) bool { return denies(out.Respond) && out.Mount == "" })
+	if first < 0 || refusal < 0 || s.passesEncodedSlashes {
+		return
+	}
+	out := (&evaluator{site: s}).output(s.outputs[refusal].Source.Position, &attempt{regex: "%2F"}, rules.Rule{Respond: http.StatusNotFound})
+	s.settingsOf(s.regions(&mount{})[:1], nil).applyTo(&out.Rule.Rule)
+	out.Comment = "A backend may read %2F as a slash, and so reach what this line refuses."
+	s.outputs = slices.Insert(s.outputs, first, out)
 }
 
 var unrewritten = rules.Condition{Rewritten: true, Not: true}
