@@ -65,3 +65,8 @@ func shorten(text string) string {
 	}
 	return text
 }
+
+var schemeStart = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:`)
+
+// HasScheme tells a whole URL from a path or a relative target.
+func HasScheme(target string) bool { return schemeStart.MatchString(target) }

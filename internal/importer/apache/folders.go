@@ -3,7 +3,6 @@ package apache
 import (
 	"cmp"
 	"net/http"
-	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -85,7 +84,7 @@ func (s *site) places(m *mount, regions []region) []*place {
 	byPrefix := map[string][]int{}
 	urls := []string{m.url}
 	for i, r := range regions {
-		if r.prefix != m.url && within(r.prefix, m.url) && !isFolder(m.folder(r.prefix)) {
+		if r.prefix != m.url && within(r.prefix, m.url) && !importer.IsFolder(m.folder(r.prefix)) {
 			regions[i].prefix, regions[i].regexes = m.url, append([]string{importer.Prefix(r.prefix)}, r.regexes...)
 		} else if within(r.prefix, m.url) {
 			urls = append(urls, r.prefix)
@@ -108,11 +107,6 @@ func (s *site) places(m *mount, regions []region) []*place {
 		places = append(places, p)
 	}
 	return places
-}
-
-func isFolder(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.IsDir()
 }
 
 func (m *mount) folder(url string) string {

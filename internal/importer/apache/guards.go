@@ -171,7 +171,7 @@ func (s *site) reaches(m *mount, p policy, unconditional bool) rules.Condition {
 	}
 	for _, other := range others {
 		written := slices.ContainsFunc(s.outputs, func(out *output) bool { return out.Source.Position == other.at })
-		if written && (other.disk == "" || isFolder(other.disk) || isFile(other.disk)) &&
+		if written && (other.disk == "" || importer.IsFolder(other.disk) || isFile(other.disk)) &&
 			importer.NewReach(other.paths()).Overlaps(importer.NewReach(importer.Prefix(p.prefix))) &&
 			(!unconditional || m.regex != "" || !s.absorb(p, other)) {
 			test = importer.All(test, importer.Not(pathTest(other.paths())))

@@ -73,7 +73,7 @@ func (t *translation) readAlias(h *host, s *scope, d *directive) error {
 		switch prefix := prefixWithRest.FindStringSubmatch(regex); {
 		case err != nil:
 			return err
-		case strings.Contains(folder, "$") || takesRest && prefix == nil || !takesRest && isFolder(t.file(folder)):
+		case strings.Contains(folder, "$") || takesRest && prefix == nil || !takesRest && importer.IsFolder(t.file(folder)):
 			return errors.New("only a prefix and its rest, or one fixed file, can be served")
 		case takesRest:
 			m.url, m.disk = strings.ReplaceAll(prefix[1], `\`, ""), folder

@@ -33,7 +33,7 @@ func requestLineTest(regex string) (rules.Condition, error) {
 	test, start := unrewritten, ""
 	if found := methodPart.FindStringSubmatchIndex(regex); found != nil {
 		if method := regex[found[2]:found[3]]; method != "" {
-			test = importer.All(test, methodTest(importer.WithCase("^(?:"+method+")$", blind)))
+			test = importer.All(test, importer.MethodTest(importer.WithCase("^(?:"+method+")$", blind)))
 		}
 		regex, start = regex[found[4]:], "^"
 	}

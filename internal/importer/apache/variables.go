@@ -250,7 +250,7 @@ func (e *evaluator) variable(name string, a *attempt) (text, error) {
 	case "QUERY_STRING":
 		return whole("query", false, queryTest), nil
 	case "REQUEST_METHOD":
-		return whole("method", false, methodTest), nil
+		return whole("method", false, importer.MethodTest), nil
 	case "REQUEST_SCHEME":
 		return whole("scheme", false, schemeTest), nil
 	case "REMOTE_ADDR", "CONN_REMOTE_ADDR":
@@ -268,24 +268,6 @@ func (e *evaluator) variable(name string, a *attempt) (text, error) {
 		return nil, fmt.Errorf("%%{%s} has no counterpart", name)
 	}
 	return nil, nil
-}
-
-var knownMethods = strings.Fields(`GET HEAD POST PUT DELETE PATCH OPTIONS TRACE TRACK CONNECT DEBUG PURGE
-	PROPFIND PROPPATCH MKCOL COPY MOVE LOCK UNLOCK REPORT SEARCH`)
-
-// methodTest lists the methods that a regex matches, or, where it would match an unknown one, those that it does not.
-func methodTest(regex string) rules.Condition {
-	match := importer.Compile(regex)
-	test := rules.Condition{Not: match("UNKNOWN") != nil}
-	for _, method := range knownMethods {
-		if (match(method) == nil) == test.Not {
-			test.Methods = append(test.Methods, method)
-		}
-	}
-	if test.Methods == nil {
-		return importer.Constant(test.Not)
-	}
-	return test
 }
 
 func schemeTest(regex string) rules.Condition {

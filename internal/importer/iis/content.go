@@ -72,8 +72,8 @@ func (t *translator) addRedirect(s *scope, sections []*element, item *element, w
 	case setting("childOnly") == "true":
 		regex = "^" + regexp.QuoteMeta(s.path) + "(/[^/]*)?$"
 	}
-	found, _ := t.captures.Match(thePath, "(?i)"+regex) // The path can always be tested.
-	if !fullURL.MatchString(destination) && !strings.HasPrefix(destination, "/") && !strings.HasPrefix(destination, "$") {
+	found, _ := t.captures.Match(symbolic.RequestPath, "(?i)"+regex) // The path can always be tested.
+	if !importer.HasScheme(destination) && !strings.HasPrefix(destination, "/") && !strings.HasPrefix(destination, "$") {
 		destination = s.path + "/" + destination
 	}
 	if setting("exactDestination") != "true" && !redirectVariable.MatchString(destination) {
@@ -95,7 +95,7 @@ func fillDestination(destination string, groups []symbolic.Value) (value symboli
 		case name == 'S':
 			value = value.Plus(groups[0])
 		case name == 'V':
-			value = value.Plus(thePath)
+			value = value.Plus(symbolic.RequestPath)
 		case name == 'Q':
 			value = value.Plus(symbolic.RequestURI[1:])
 		case name == 'P':

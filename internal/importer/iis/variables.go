@@ -11,34 +11,30 @@ import (
 	"waypost/internal/importer/symbolic"
 )
 
-var (
-	thePath = symbolic.Value{{Kind: symbolic.Path}}
-
-	serverVariables = map[string]symbolic.Choice{
-		"URL":                    symbolic.Only(thePath),
-		"PATH_INFO":              symbolic.Only(thePath),
-		"SCRIPT_NAME":            symbolic.Only(thePath),
-		"REQUEST_URI":            symbolic.Only(symbolic.RequestURI),
-		"UNENCODED_URL":          symbolic.Only(symbolic.RequestURI),
-		"HTTP_URL":               symbolic.Only(symbolic.RequestURI),
-		"HTTP_X_ORIGINAL_URL":    symbolic.Only(symbolic.RequestURI),
-		"QUERY_STRING":           symbolic.Variable(symbolic.Query, ""),
-		"HTTP_HOST":              symbolic.Variable(symbolic.Host, ""),
-		"SERVER_NAME":            symbolic.Variable(symbolic.Host, ""),
-		"REQUEST_METHOD":         symbolic.Variable(symbolic.Method, ""),
-		"HTTP_METHOD":            symbolic.Variable(symbolic.Method, ""),
-		"REMOTE_ADDR":            symbolic.Variable(symbolic.Client, ""),
-		"REMOTE_HOST":            symbolic.Variable(symbolic.Client, ""),
-		"CONTENT_TYPE":           symbolic.Variable(symbolic.Header, "Content-Type"),
-		"HTTP_X_FORWARDED_PROTO": symbolic.Variable(symbolic.Scheme, ""),
-		"HTTPS":                  symbolic.ByScheme("on", "off"),
-		"SERVER_PORT":            symbolic.ByScheme("443", "80"),
-		"SERVER_PORT_SECURE":     symbolic.ByScheme("1", "0"),
-		// Only IIS's own warm-up requests have these.
-		"WARMUP_REQUEST": symbolic.Only(nil),
-		"APP_WARMING_UP": symbolic.Only(nil),
-	}
-)
+var serverVariables = map[string]symbolic.Choice{
+	"URL":                    symbolic.Only(symbolic.RequestPath),
+	"PATH_INFO":              symbolic.Only(symbolic.RequestPath),
+	"SCRIPT_NAME":            symbolic.Only(symbolic.RequestPath),
+	"REQUEST_URI":            symbolic.Only(symbolic.RequestURI),
+	"UNENCODED_URL":          symbolic.Only(symbolic.RequestURI),
+	"HTTP_URL":               symbolic.Only(symbolic.RequestURI),
+	"HTTP_X_ORIGINAL_URL":    symbolic.Only(symbolic.RequestURI),
+	"QUERY_STRING":           symbolic.Variable(symbolic.Query, ""),
+	"HTTP_HOST":              symbolic.Variable(symbolic.Host, ""),
+	"SERVER_NAME":            symbolic.Variable(symbolic.Host, ""),
+	"REQUEST_METHOD":         symbolic.Variable(symbolic.Method, ""),
+	"HTTP_METHOD":            symbolic.Variable(symbolic.Method, ""),
+	"REMOTE_ADDR":            symbolic.Variable(symbolic.Client, ""),
+	"REMOTE_HOST":            symbolic.Variable(symbolic.Client, ""),
+	"CONTENT_TYPE":           symbolic.Variable(symbolic.Header, "Content-Type"),
+	"HTTP_X_FORWARDED_PROTO": symbolic.Variable(symbolic.Scheme, ""),
+	"HTTPS":                  symbolic.ByScheme("on", "off"),
+	"SERVER_PORT":            symbolic.ByScheme("443", "80"),
+	"SERVER_PORT_SECURE":     symbolic.ByScheme("1", "0"),
+	// Only IIS's own warm-up requests have these.
+	"WARMUP_REQUEST": symbolic.Only(nil),
+	"APP_WARMING_UP": symbolic.Only(nil),
+}
 
 // attempt is a rule's state after its pattern and some of its conditions have matched.
 type attempt struct {
@@ -124,7 +120,7 @@ func (a attempt) serverVariable(name string) (symbolic.Choice, error) {
 		return symbolic.Only(symbolic.Literal(root.folder + "/")), nil
 	case "REQUEST_FILENAME", "SCRIPT_FILENAME", "PATH_TRANSLATED":
 		if root.path == "" {
-			return symbolic.Only(symbolic.Literal(root.folder + "/").Plus(thePath)), nil
+			return symbolic.Only(symbolic.Literal(root.folder + "/").Plus(symbolic.RequestPath)), nil
 		}
 	}
 	return nil, fmt.Errorf("no rule can use {%s}", name)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"waypost/internal/importer"
 )
 
 // line is one rule: "from [key=value ...] to [status[!]] [Condition=value ...]".
@@ -23,7 +25,6 @@ type pair struct{ key, value string }
 var (
 	statusWord = regexp.MustCompile(`^([1-5]\d\d)(!?)$`)
 	absolute   = regexp.MustCompile(`(?i)^(https?)://([^/?#]+)(.*)$`)
-	otherURL   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:`)
 )
 
 // wordsOf splits a line at white space, up to a comment.
@@ -67,4 +68,4 @@ func parseLine(words []string) (line, error) {
 	return l, nil
 }
 
-func isTarget(word string) bool { return strings.HasPrefix(word, "/") || otherURL.MatchString(word) }
+func isTarget(word string) bool { return strings.HasPrefix(word, "/") || importer.HasScheme(word) }

@@ -55,7 +55,7 @@ func (p *pattern) matchPath(captures *symbolic.Captures, path, target string) er
 	if splat {
 		names = append(names, ":splat")
 	}
-	return p.add(captures, symbolic.Value{{Kind: symbolic.Path}}, regex, names...)
+	return p.add(captures, symbolic.RequestPath, regex, names...)
 }
 
 // decoded leaves an escaped slash as it is, as a rule's regex sees it.

@@ -64,7 +64,7 @@ func (s *scope) proxy(pass *directive, target symbolic.Value) error {
 		case !isPrefix(s.location):
 			uri = uri.WithQuery()
 		default:
-			rest, _ := s.captures.Match(thePath, "^"+regexp.QuoteMeta(patternOf(s.location))+"(.*)$") // The path can always be tested.
+			rest, _ := s.captures.Match(symbolic.RequestPath, "^"+regexp.QuoteMeta(patternOf(s.location))+"(.*)$") // The path can always be tested.
 			inner.when, uri = importer.All(without(inner.when, pathStartsWith(patternOf(s.location))), rest.When), uri.Plus(rest.Groups["1"]).WithQuery()
 		}
 		return inner.addProxy(at, parts[1], parts[2], uri)

@@ -19,7 +19,6 @@ var (
 	passes = []string{"proxy_pass", "grpc_pass", "fastcgi_pass"}
 	// otherContent answers requests in a way that has no translation. Its location must not serve files instead.
 	otherContent = anyOf(`\w+_pass content_by_lua\w* js_content perl stub_status empty_gif echo\w* passenger_enabled`)
-	thePath      = symbolic.Value{{Kind: symbolic.Path}}
 )
 
 // answer translates a location.
@@ -153,9 +152,9 @@ func (s *scope) tryFile(try *directive, path symbolic.Value, kind string) error 
 		return err
 	}
 	switch inner := s.given(test); {
-	case slices.Equal(path, thePath) && kind == "file" && handler(s.block) == nil:
+	case slices.Equal(path, symbolic.RequestPath) && kind == "file" && handler(s.block) == nil:
 		return inner.addFiles(nil)
-	case slices.Equal(path, thePath):
+	case slices.Equal(path, symbolic.RequestPath):
 		inner.serve(nil)
 	case kind == "file":
 		return inner.serveAs(try, path.WithQuery())

@@ -51,7 +51,7 @@ func (s *scope) fileOf(urlPath symbolic.Value) (symbolic.Value, error) {
 	case len(urlPath) == 0 || urlPath[0].Kind != symbolic.Path:
 		return symbolic.Literal(root + "/").Plus(urlPath), nil
 	}
-	rest, err := s.captures.Match(thePath, importer.Prefix(prefix))
+	rest, err := s.captures.Match(symbolic.RequestPath, importer.Prefix(prefix))
 	s.when = importer.All(s.when, rest.When)
 	return symbolic.Literal(root).Plus(rest.Groups["1"]).Plus(urlPath[1:]), err
 }
@@ -94,7 +94,7 @@ func (s *scope) serveFiles(missing *jump) error {
 	if missing == nil || fallback != "" {
 		return s.addFiles(func(rule *importer.Rule) { rule.Fallback = fallback })
 	}
-	file, err := s.fileOf(thePath)
+	file, err := s.fileOf(symbolic.RequestPath)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (s *scope) addIndexRewrites() error {
 	for _, name := range names {
 		inner, document := s.given(slash), symbolic.Literal(name)
 		if !strings.HasPrefix(name, "/") {
-			document = thePath.Plus(document)
+			document = symbolic.RequestPath.Plus(document)
 			if err := inner.needs(document, "file"); err != nil {
 				return err
 			}
@@ -158,10 +158,10 @@ func (s *scope) addIndexRewrites() error {
 		}
 	}
 	inner := s.given(importer.Not(slash))
-	if err := inner.needs(thePath, "folder"); err != nil {
+	if err := inner.needs(symbolic.RequestPath, "folder"); err != nil {
 		return err
 	}
-	return inner.redirect(at, thePath.Plus(symbolic.Literal("/")).WithQuery(), 301)
+	return inner.redirect(at, symbolic.RequestPath.Plus(symbolic.Literal("/")).WithQuery(), 301)
 }
 
 // needs narrows the scope to the requests for which a path names a file or a folder.
@@ -180,7 +180,7 @@ func (s *scope) addFiles(adjust func(*importer.Rule)) error {
 	rule := s.filesRule()
 	d := s.block.setting("root", "alias")
 	if d != nil && d.name == "alias" && !isPrefix(d.parent) {
-		return s.addNamedFile(rule, thePath, adjust)
+		return s.addNamedFile(rule, symbolic.RequestPath, adjust)
 	}
 	root, err := s.root()
 	if err != nil {

@@ -106,7 +106,7 @@ func (s *server) search(block *directive, outer symbolic.Found) (decisive, prefi
 	}
 	for _, d := range regexBlocks {
 		modifier, pattern := modifierOf(d)
-		found, err := s.match(symbolic.Value{{Kind: symbolic.Path}}, pattern, modifier == "~*")
+		found, err := s.match(symbolic.RequestPath, pattern, modifier == "~*")
 		if err != nil {
 			s.untranslatable(d, outer.When, "%v", err)
 			continue

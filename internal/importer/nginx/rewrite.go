@@ -153,19 +153,17 @@ func (s *scope) eachValue(d *directive, text string, use func(*scope, rules.Sour
 	return err
 }
 
-var hasScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:`)
-
 func (s *scope) redirect(at rules.Source, value symbolic.Value, status int) error {
 	switch {
 	case len(value) == 0:
 		return errors.New("its target is empty")
-	case value[0].Kind == symbolic.Text && !value.StartsWith("/") && !hasScheme.MatchString(value[0].Text):
+	case value[0].Kind == symbolic.Text && !value.StartsWith("/") && !importer.HasScheme(value[0].Text):
 		// nginx sends a relative target as it is, and the client reads it against the request.
 		base := "^(.*/)"
 		if value.StartsWith("?") {
 			base = "^(.*)"
 		}
-		found, _ := s.captures.Match(symbolic.Value{{Kind: symbolic.Path}}, base) // The path can always be tested.
+		found, _ := s.captures.Match(symbolic.RequestPath, base) // The path can always be tested.
 		s, value = s.given(found.When), found.Groups["1"].Plus(value)
 	}
 	target, err := s.captures.Target(value)
@@ -191,7 +189,7 @@ func (s *scope) rewriteTo(at rules.Source, value symbolic.Value) (*symbolic.Entr
 }
 
 func (s *scope) rewrite(d *directive, following []*directive) (outcome, error) {
-	found, err := s.match(symbolic.Value{{Kind: symbolic.Path}}, d.args[0], false)
+	found, err := s.match(symbolic.RequestPath, d.args[0], false)
 	if err != nil {
 		return goesOn, err
 	}

@@ -133,7 +133,7 @@ func (s *scope) variable(name string) (symbolic.Choice, error) {
 		root, err := s.root()
 		return symbolic.Only(symbolic.Literal(root)), err
 	case name == "request_filename":
-		file, err := s.fileOf(symbolic.Value{{Kind: symbolic.Path}})
+		file, err := s.fileOf(symbolic.RequestPath)
 		return symbolic.Only(file), err
 	case name == "invalid_referer":
 		return s.invalidReferer()

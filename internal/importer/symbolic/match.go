@@ -30,11 +30,7 @@ type Captures struct {
 	pathRegex map[string]string
 }
 
-var (
-	errNoTest    = errors.New("no rule can test this mix of variables")
-	knownMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "TRACK", "CONNECT",
-		"PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "PURGE", "DEBUG"}
-)
+var errNoTest = errors.New("no rule can test this mix of variables")
 
 // next returns a new name, which ends in the one that the source has for the group, if any.
 func (c *Captures) next(own string) string {
@@ -171,7 +167,7 @@ func (m *matcher) test(value Value, tokens []string) (rules.Condition, error) {
 	case Scheme:
 		return either(m.regex(tokens), "https", "http", rules.Condition{Scheme: "https"}), nil
 	case Method:
-		return methodTest(m.regex(tokens)), nil
+		return importer.MethodTest(m.regex(tokens)), nil
 	case Client:
 		networks, err := importer.NetworksMatching(strings.Join(tokens, ""))
 		return rules.Condition{Client: networks}, err
@@ -259,19 +255,4 @@ func replaceTokens(tokens []string, with map[string]string) []string {
 func hostTest(tokens []string) rules.Condition {
 	tokens = replaceTokens(tokens, map[string]string{".": "[^:]", "$": `(?::\d+)?$`})
 	return rules.Condition{Header: "Host", Matches: "(?i)" + strings.Join(tokens, "")}
-}
-
-func methodTest(regex string) rules.Condition {
-	match := importer.Compile(regex)
-	// A regex that takes any other method is a list of those that it does not take.
-	test := rules.Condition{Not: match("OTHER") != nil}
-	for _, method := range knownMethods {
-		if (match(method) != nil) != test.Not {
-			test.Methods = append(test.Methods, method)
-		}
-	}
-	if test.Methods == nil {
-		return importer.Constant(test.Not)
-	}
-	return test
 }

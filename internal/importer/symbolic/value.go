@@ -45,6 +45,9 @@ type Part struct {
 // Value is a text made of parts. The empty text has none.
 type Value []Part
 
+// RequestPath is the path alone.
+var RequestPath = Value{{Kind: Path}}
+
 // RequestURI is the path and query as the client sent them.
 var RequestURI = Value{{Kind: Path}, {Kind: Mark}, {Kind: Query}}
 
