@@ -79,18 +79,12 @@ func check(path string) (report checkReport) {
 }
 
 func (r *checkReport) summary() string {
-	count := func(n int, thing string) string {
-		if n == 1 {
-			return "1 " + thing
-		}
-		return fmt.Sprintf("%d %ss", n, thing)
-	}
-	text := count(r.Errors, "error")
+	text := counted(r.Errors, "error")
 	if r.Errors == 0 {
-		text = fmt.Sprintf("ok (%s, %s, %s, %s passed)", count(r.Rules, "rule"), count(r.Rows, "row"), count(r.Guards, "guard"), count(r.Tests, "test"))
+		text = fmt.Sprintf("ok (%s, %s, %s, %s passed)", counted(r.Rules, "rule"), counted(r.Rows, "row"), counted(r.Guards, "guard"), counted(r.Tests, "test"))
 	}
 	if r.Warnings > 0 {
-		text += ", " + count(r.Warnings, "warning")
+		text += ", " + counted(r.Warnings, "warning")
 	}
 	return text
 }

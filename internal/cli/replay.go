@@ -146,7 +146,7 @@ func printReplay(out io.Writer, report *replay.Report, top int, live bool) {
 	for i, count := range []replay.Count{report.OnlyRouted, report.Elsewhere, report.AlreadyFailed} {
 		if count != (replay.Count{}) {
 			label := []string{unasked, "Redirected to other sites, which were not asked", "Already failed in the log, and counted apart"}[i]
-			fmt.Fprintf(out, "%s%s: %s, %s\n", gap, label, counted(count.Hits, "hit"), counted(int64(count.URLs), "URL"))
+			fmt.Fprintf(out, "%s%s: %s, %s\n", gap, label, counted(count.Hits, "hit"), counted(count.URLs, "URL"))
 			gap = ""
 		}
 	}
@@ -155,7 +155,7 @@ func printReplay(out io.Writer, report *replay.Report, top int, live bool) {
 		return fmt.Sprintf("%8d  %s  (%s)", url.Hits, trail(url), url.Reason)
 	})
 	printReplayList(out, "Lost, by folder", report.LostFolders, top, func(folder replay.Folder) string {
-		return fmt.Sprintf("%8d  %s  (%s)", folder.Hits, folder.Folder, counted(int64(folder.URLs), "URL"))
+		return fmt.Sprintf("%8d  %s  (%s)", folder.Hits, folder.Folder, counted(folder.URLs, "URL"))
 	})
 	printReplayList(out, "Chains of redirects", report.Chains, top, func(url replay.URL) string {
 		return fmt.Sprintf("%8d  %s", url.Hits, trail(url))
@@ -187,11 +187,4 @@ func share(part, whole int64) string {
 	default:
 		return fmt.Sprintf("%.1f%%", percent)
 	}
-}
-
-func counted(count int64, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(count, " ", noun)
 }

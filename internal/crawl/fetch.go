@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -16,6 +15,7 @@ import (
 
 	"waypost/proxy/links"
 	"waypost/proxy/links/scan"
+	"waypost/rules"
 )
 
 const (
@@ -44,7 +44,7 @@ func (a *answer) fault() string {
 	case a.err != nil:
 		return strings.Trim(strconv.Quote(a.err.Error()), `"`)
 	case a.status >= http.StatusBadRequest && a.status != http.StatusUnauthorized:
-		return strings.TrimSpace(fmt.Sprint(a.status, " ", http.StatusText(a.status)))
+		return rules.StatusText(a.status)
 	}
 	return ""
 }
