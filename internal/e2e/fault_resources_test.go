@@ -117,8 +117,9 @@ func TestFaultFullBlockedOrBrokenLogsAreSurvived(t *testing.T) {
 			cmd.Stdout, cmd.Stderr = writer, writer
 			server := &testkit.Server{Site: site, Process: testkit.Start(t, cmd), Client: testkit.NewClient(t, site.Address("http"))}
 			stopOnError(t, reader.SetDeadline(time.Now().Add(testkit.Patience)))
-			for lines := bufio.NewScanner(reader); lines.Scan() && !strings.Contains(lines.Text(), `"ready"`); {
-				t.Log(lines.Text())
+			for lines, line := bufio.NewReader(reader), ""; !strings.Contains(line, `"ready"`); {
+				line, err = lines.ReadString('\n')
+				stopOnError(t, err)
 			}
 			if fault == "broken" {
 				reader.Close()
