@@ -97,7 +97,7 @@ access = "access.log"
 			t.Log(adminGet(t, server, "/debug/pprof/goroutine?debug=1").Text)
 		}
 	}()
-	// The slack is for the scrape's own goroutines and connection, and for what is made once on first use.
+	// The slack is for the scrape's own goroutines, and for what is made once on first use, such as CGI's /dev/null.
 	testkit.Eventually(t, "the server to be as it began", func() bool {
 		after = measure()
 		return after.goroutines <= before.goroutines+2 && after.descriptors <= before.descriptors+1 && after.heapMB < before.heapMB+3
