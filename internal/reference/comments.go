@@ -74,7 +74,7 @@ type meaning struct {
 
 var (
 	// The first group is the default. A clause after a semicolon is about the key again.
-	statedDefault = regexp.MustCompile(` The default is (?:to |that )?(.+?)(?:\.$|[.;] )`)
+	statedDefault = regexp.MustCompile(` The default is (?:to )?(.+?)(?:\.$|[.;] )`)
 	statedNeed    = regexp.MustCompile(` (It is required|There is no default)\.`)
 )
 
