@@ -164,25 +164,35 @@ func (a movedArchive) checkDownloads(t *testing.T) {
 func (a movedArchive) useWiki(t *testing.T, tab *browser.Tab, name string, wiki *legacy.Wiki) {
 	keys := func(selector, text string) { tab.Do(chromedp.SendKeys(chromedp.CSS(selector), text)) }
 	doku := a.root + name + "/doku.php"
+	// jQuery runs the wiki's set-up, which binds keys and moves the caret, from timers that may fire after the load
+	// event. It keeps their order, so this one comes last.
+	awaitSetUp := func() { browser.Eval[bool](tab, `new Promise(done => jQuery(() => done(true)))`) }
+	visit := func(query string) {
+		tab.Visit(doku + query)
+		awaitSetUp()
+	}
 
-	tab.Visit(doku + "?id=wiki:notes&do=login")
+	visit("?id=wiki:notes&do=login")
 	keys("#dw__login [name=u]", legacy.WikiUser)
 	keys("#dw__login [name=p]", legacy.WikiPassword)
 	tab.Follow("#dw__login [type=submit]")
 	tab.WaitFor(`document.querySelector("li.logout")`)
+	awaitSetUp()
 
 	// A page is found once its visit has had it indexed.
 	browser.Eval[int](tab, `fetch(DOKU_BASE + "lib/exe/taskrunner.php?id=wiki:notes").then(r => r.status)`)
+	var found string
 	testkit.Eventually(t, "the search to find the notes", func() bool {
 		keys("#qsearch__in", "\b\b\b\b\bnotes")
-		return browser.Eval[bool](tab, `new Promise(done => setTimeout(() => done(!!document.querySelector("#qsearch__out a")), 700))`)
+		found = browser.Eval[string](tab, `new Promise(done => setTimeout(() => done(document.querySelector("#qsearch__out a")?.href ?? ""), 700))`)
+		return found != ""
 	})
-	if found := browser.Eval[string](tab, `document.querySelector("#qsearch__out a").href`); found != doku+"?id=wiki:notes" {
+	if found != doku+"?id=wiki:notes" {
 		t.Errorf("the search found %s", found)
 	}
 
 	const typed = "See /dokuwiki/ too."
-	tab.Visit(doku + "?id=start&do=edit")
+	visit("?id=start&do=edit")
 	browser.Eval[int](tab, `wiki__text.selectionStart = wiki__text.value.length`)
 	keys("#wiki__text", typed)
 	tab.Follow("#edbtn__save")
@@ -194,7 +204,7 @@ func (a movedArchive) useWiki(t *testing.T, tab *browser.Tab, name string, wiki 
 	if err != nil || png.Encode(picture, image.NewGray(image.Rect(0, 0, 8, 8))) != nil || picture.Close() != nil {
 		t.Fatal("cannot write the picture", err)
 	}
-	tab.Visit(doku + "?id=start&do=media&tab_files=upload&ns=wiki")
+	visit("?id=start&do=media&tab_files=upload&ns=wiki")
 	tab.Do(chromedp.SetUploadFiles(chromedp.CSS(".qq-upload-button input"), []string{picture.Name()}, chromedp.NodeReady))
 	tab.Do(chromedp.Click(chromedp.CSS("#mediamanager__upload_button")))
 	tab.WaitFor(`document.querySelector(".qq-upload-success")`)

@@ -67,7 +67,7 @@ func TestAnchorsArePickedInTheBrowser(t *testing.T) {
 		t.Helper()
 		tab.Visit("about:blank")
 		tab.Visit(server.URL(from))
-		testkit.Eventually(t, from+" to lead to "+at, func() bool { return tab.URL() == server.URL(at) })
+		tab.WaitFor(`document.readyState == "complete" && location.href == ` + strconv.Quote(server.URL(at)))
 	}
 	arrives("/team.html#sales", "/sales")
 	arrives("/team.html?ref=a#équipe", "/fr?ref=a")
