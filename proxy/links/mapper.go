@@ -116,6 +116,22 @@ func (m *mapper) Move(dst, url []byte, in scan.Context) ([]byte, int, bool) {
 	return text.bytes, length, !bytes.Equal(text.bytes[before:], url[:length])
 }
 
+// Owns implements scan.Owner. A relative URL is taken to stay within the application.
+func (m *mapper) Owns(url []byte) bool {
+	whole := path{url, false}
+	_, authority, start, ok := whole.cutOrigin()
+	switch {
+	case !ok:
+		first := bytes.IndexAny(url, `:/\?#`)
+		return !m.foreignBase && (first < 0 || first > 0 && url[first] != ':')
+	case authority == nil:
+		_, ok = m.locate(origin{own: true}, whole.from(start))
+		return ok && !m.foreignBase
+	}
+	_, ok = m.locate(m.originOf(authority), whole.from(start))
+	return ok
+}
+
 // locate finds the public address of a path at an origin. The origin of a root-relative link has no host.
 func (m *mapper) locate(from origin, p path) (to destination, ok bool) {
 	site, view := m.site, &m.view

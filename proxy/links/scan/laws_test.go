@@ -22,7 +22,8 @@ var fragments = append(strings.Fields(`
 	<!-- --> --!> <! <? <![CDATA[ ]]> <script> <script </script> </script <style> </style> <textarea> </textarea>
 	<title> </title> <noscript> <iframe> <xmp> </xmp> <svg> </svg> <meta http-equiv=refresh content=" 0;url= <base
 	&quot; &amp; &lt; &#47; <rss> <link> </link> <description> <content type="html"> "src": type=text/html`),
-	" ", " ", " ", "\n", "\t", "\r", "`", "\x00", "\xff", `<a href="/o">`, `<a href=/o `)
+	" ", " ", " ", "\n", "\t", "\r", "`", "\x00", "\xff", `<a href="/o">`, `<a href=/o `,
+	`<link href=/o `, `<script src="/o" `, " integrity=", ` integrity="a"`)
 
 func randomText(random *rand.Rand) string {
 	var text strings.Builder

@@ -20,6 +20,8 @@ type markupState struct {
 	payload, content Syntax
 	raw              rawText
 	rootSeen         bool
+	// staleHash is the index of an attribute to rename, or 0. It was seen ahead, so it lies in this piece of input.
+	staleHash int
 	// foreign is set inside svg and math, where "<title/>" has no text.
 	foreign bool
 }
@@ -47,9 +49,9 @@ func (m *markupScanner) scan(p *pass, data []byte, i int, final bool) int {
 	for ok := true; ok && i < len(data); {
 		switch m.place {
 		case inText:
-			i, ok = m.scanText(data, i, final)
+			i, ok = m.scanText(p, data, i, final)
 		case inTag:
-			i, ok = m.scanTag(data, i)
+			i, ok = m.scanTag(p, data, i)
 		case inAttribute:
 			end := m.tag.valueEnd(data, i)
 			if i, ok = m.scanInner(p, data, i, end, final); ok {
@@ -99,7 +101,7 @@ func (m *markupScanner) scanUnescaped(p *pass, text []byte, i int, ended, final 
 
 // scanText reads on to the next thing that needs a closer look. Like its siblings, it reports false when it
 // must see more input.
-func (m *markupScanner) scanText(data []byte, i int, final bool) (int, bool) {
+func (m *markupScanner) scanText(p *pass, data []byte, i int, final bool) (int, bool) {
 	for {
 		if m.dialect != XML {
 			i = skipPlain(data, i)
@@ -123,7 +125,7 @@ func (m *markupScanner) scanText(data []byte, i int, final bool) (int, bool) {
 		}
 		m.element = htmlElements.of(data[name:end])
 		if m.element != 0 || m.dialect == XML {
-			if !m.enterElement(data, name, end, closing, final) {
+			if !m.enterElement(p, data, name, end, closing, final) {
 				return i, false
 			}
 			return end, true
@@ -147,7 +149,7 @@ func (m *markupScanner) enterTag(wanted *names, closing bool) {
 }
 
 // enterElement starts on a tag whose name, data[name:end], may change how the rest is read.
-func (m *markupScanner) enterElement(data []byte, name, end int, closing, final bool) bool {
+func (m *markupScanner) enterElement(p *pass, data []byte, name, end int, closing, final bool) bool {
 	if m.dialect == XML {
 		return m.enterFeedElement(data, name, end, closing, final)
 	}
@@ -166,6 +168,9 @@ func (m *markupScanner) enterElement(data []byte, name, end int, closing, final 
 		}
 	case m.element == styleElement:
 		meaning = role(CSS)
+	}
+	if known && !closing && (m.element == scriptElement || m.element == linkElement) {
+		m.staleHash, known = findStaleHash(p.mapper, m.element, data, end, final)
 	}
 	if known {
 		m.enterTag(htmlAttributes, closing)
@@ -196,8 +201,11 @@ func (m *markupScanner) enterFeedElement(data []byte, name, end int, closing, fi
 	return known
 }
 
-func (m *markupScanner) scanTag(data []byte, i int) (int, bool) {
+func (m *markupScanner) scanTag(p *pass, data []byte, i int) (int, bool) {
 	i, event := m.tag.next(m.wanted, data, i)
+	if at := m.staleHash; at != 0 && at < i {
+		p.edits, m.staleHash = append(p.edits, edit{at, at + len(integrity), idleIntegrity}), 0
+	}
 	switch event {
 	case atValue:
 		syntax := m.tag.role.syntax()

@@ -15,6 +15,7 @@ const (
 	qualifierRole
 
 	baseElement
+	linkElement
 	metaElement
 	paramElement
 	scriptElement
@@ -30,6 +31,7 @@ const (
 
 var htmlElements = newNames(map[role]string{
 	baseElement:      "base",
+	linkElement:      "link",
 	metaElement:      "meta",
 	paramElement:     "param",
 	scriptElement:    "script",

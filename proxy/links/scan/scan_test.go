@@ -20,6 +20,8 @@ func (marker) Move(dst, url []byte, _ Context) ([]byte, int, bool) {
 	return dst, 0, false
 }
 
+func (marker) Owns(url []byte) bool { return bytes.HasPrefix(url, []byte("/o")) }
+
 func rewrite(syntax Syntax, mapper Mapper, literals []Literal, pieces ...string) string {
 	var r Rewriter
 	r.Reset(syntax, mapper, literals)
@@ -95,6 +97,21 @@ func TestURLsAreFoundWhereverTheSplitFalls(t *testing.T) {
 					t.Errorf("split at %d:\n got %s\nwant %s", split, got, want)
 					break
 				}
+			}
+		}
+	}
+}
+
+func TestOnlyTheHashesOfOwnedURLsAreSetAside(t *testing.T) {
+	for _, want := range []string{
+		`<script src="§/o" data-integrity="a b"></script><LINK data-integrity = 'a' href=§/o><link data-integrity=a href="§/o"/>`,
+		`<script integrity="a" src="/x" href="§/o"></script><link integrity="a"><a integrity="a" href="§/o">`,
+		`<iframe srcdoc="&lt;link data-integrity=&quot;a&quot; href=&quot;§/o&quot;>">`,
+	} {
+		input := strings.NewReplacer(mark, "", "data-", "").Replace(want)
+		for split := range len(input) + 1 {
+			if got := rewrite(HTML, marker{}, nil, input[:split], input[split:]); got != want {
+				t.Fatalf("split at %d:\n got %s\nwant %s", split, got, want)
 			}
 		}
 	}

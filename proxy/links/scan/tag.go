@@ -124,12 +124,18 @@ func (t *tagLexer) leaveValue(end int) int {
 // maxQualifiedTag is how far into a tag its qualifiers are looked for.
 const maxQualifiedTag = 4096
 
+// tagAhead cuts the input where a look ahead from i must end.
+func tagAhead(data []byte, i int, final bool) ([]byte, bool) {
+	if len(data) > i+maxQualifiedTag {
+		return data[:i+maxQualifiedTag], true
+	}
+	return data, final
+}
+
 // qualify looks ahead through a tag's attributes for a qualifier whose value has a role among the meanings.
 // That is how a meta's content is known to be a refresh, even when http-equiv comes after it.
 func qualify(meanings *names, data []byte, i int, final bool) (meaning role, known bool) {
-	if len(data) > i+maxQualifiedTag {
-		data, final = data[:i+maxQualifiedTag], true
-	}
+	data, final = tagAhead(data, i, final)
 	var t tagLexer
 	for {
 		var event tagEvent
