@@ -40,6 +40,7 @@ func (h *Handler) logHealth(address string, cause error) {
 func (x *exchange) forward(w http.ResponseWriter, r *http.Request) (err error) {
 	request := upstream.Request{
 		In: r, Target: x.plan.Target, Secure: x.request.URL.Scheme == "https", SpoolLimit: x.routes.settings.SpoolSize,
+		Client: x.request.Client,
 	}
 	edits := x.requestEdits()
 	request.Host, request.TLSHost = x.sourceHosts(edits)

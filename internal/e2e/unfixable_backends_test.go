@@ -127,6 +127,28 @@ func TestConnectionLoginsStayPrivate(t *testing.T) {
 	}
 }
 
+func TestConnectionLoginsStayPrivateOnABalancersConnection(t *testing.T) {
+	t.Parallel()
+	balancer := testkit.Serve(t, fmt.Sprintf(`[listen]
+http = ["{{http}}"]
+trusted_proxies = ["127.0.0.1"]
+[[rule]]
+from = "/*"
+proxy = "http://%s"
+backend = { idle_timeout = "1h" }
+`, startConnectionLogin(t, "NTLM").address))
+	users := map[string]string{"ann": "X-Forwarded-For: 192.0.2.1", "bob": "X-Forwarded-For: 192.0.2.2"}
+	for name, address := range users {
+		balancer.Get("/", address).Want(401)
+		balancer.Get("/", address, "Authorization: NTLM hello").Want(401)
+		balancer.Get("/", address, "Authorization: NTLM "+name).Want(200, name)
+	}
+	for name, address := range users {
+		balancer.Get("/", address).Want(200, name)
+	}
+	balancer.Get("/", "X-Forwarded-For: 192.0.2.3").Want(401)
+}
+
 func TestBackendThatRefusesChunkedRequests(t *testing.T) {
 	t.Parallel()
 	backend := startScriptedBackend(t, func(r scriptedRequest) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -15,14 +16,14 @@ import (
 //
 // Without these hooks such a backend connection serves one request, which is safe, but too short for NTLM.
 type Clients struct {
-	open sync.Map // net.Conn to *client
+	open sync.Map // net.Conn to *clientConn
 }
 
 type clientKey struct{}
 
 // ConnContext is for http.Server.ConnContext.
 func (cs *Clients) ConnContext(ctx context.Context, conn net.Conn) context.Context {
-	c := new(client)
+	c := new(clientConn)
 	cs.open.Store(conn, c)
 	return context.WithValue(ctx, clientKey{}, c)
 }
@@ -33,22 +34,66 @@ func (cs *Clients) ConnState(conn net.Conn, state http.ConnState) {
 		return
 	}
 	if c, ok := cs.open.LoadAndDelete(conn); ok {
-		c.(*client).close()
+		c.(*clientConn).close()
 	}
 }
 
 // WithClient is Clients for a server whose connections have a context that ends with them, as those of HTTP/3 do.
 func WithClient(connection context.Context) context.Context {
-	c := new(client)
+	c := new(clientConn)
 	context.AfterFunc(connection, c.close)
 	return context.WithValue(connection, clientKey{}, c)
 }
 
-// client is one client connection.
+// maxLogins bounds the clients that are logged in over one connection. Beyond it, one must log in again.
+const maxLogins = 1024
+
+// clientConn is one incoming connection. A load balancer may send many clients' requests over it.
+type clientConn struct {
+	hasLogins atomic.Bool
+	mu        sync.Mutex
+	closed    bool
+	logins    map[netip.Addr]*client
+}
+
+// clientAt returns the client at an address, or nil if that neither logs in now nor has done so.
+func (cc *clientConn) clientAt(address netip.Addr, logsIn bool) *client {
+	if cc == nil || !logsIn && !cc.hasLogins.Load() {
+		return nil
+	}
+	cc.mu.Lock()
+	defer cc.mu.Unlock()
+	if c := cc.logins[address]; c != nil || !logsIn || cc.closed {
+		return c
+	}
+	if !cc.hasLogins.Swap(true) {
+		cc.logins = map[netip.Addr]*client{}
+	}
+	for other, c := range cc.logins {
+		if len(cc.logins) < maxLogins {
+			break
+		}
+		c.close()
+		delete(cc.logins, other)
+	}
+	cc.logins[address] = new(client)
+	return cc.logins[address]
+}
+
+func (cc *clientConn) close() {
+	cc.mu.Lock()
+	defer cc.mu.Unlock()
+	cc.closed = true
+	for _, c := range cc.logins {
+		c.close()
+	}
+}
+
+// client is one address on one incoming connection.
 type client struct {
-	pinned, closed atomic.Bool
-	mu             sync.Mutex
-	pools          []*pool // those in which it has connections of its own
+	closed atomic.Bool
+	mu     sync.Mutex
+	pools  []*pool // those in which it has connections of its own
 }
 
 // unknownClient stands for a connection that cannot be told from others, so nothing is kept for it.
@@ -63,12 +108,11 @@ func (c *client) pinTo(p *pool) {
 	defer c.mu.Unlock()
 	if !slices.Contains(c.pools, p) {
 		c.pools = append(c.pools, p)
-		c.pinned.Store(true)
 	}
 }
 
 func (c *client) pinnedTo(p *pool) bool {
-	if c == nil || !c.pinned.Load() {
+	if c == nil {
 		return false
 	}
 	c.mu.Lock()

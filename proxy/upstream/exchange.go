@@ -45,7 +45,6 @@ type exchange struct {
 func newExchange(w http.ResponseWriter, request *Request, s *settings) (*exchange, error) {
 	x := exchanges.Get().(*exchange)
 	x.Request, x.settings, x.w = *request, s, w
-	x.client, _ = x.In.Context().Value(clientKey{}).(*client)
 	if s.stickyCookie != "" {
 		if cookie, err := x.In.Cookie(s.stickyCookie); err == nil {
 			x.stickyID = cookie.Value
@@ -60,6 +59,8 @@ func newExchange(w http.ResponseWriter, request *Request, s *settings) (*exchang
 	x.logsIn = slices.ContainsFunc(x.fields, func(f Field) bool {
 		return f.Name == "Authorization" && logsInConnection(f.Value)
 	})
+	incoming, _ := x.In.Context().Value(clientKey{}).(*clientConn)
+	x.client = incoming.clientAt(x.Client, x.logsIn)
 	return x, x.prepareBody()
 }
 

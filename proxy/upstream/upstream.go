@@ -10,6 +10,7 @@ package upstream
 import (
 	"errors"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"waypost/proxy/internal/reply"
@@ -41,6 +42,8 @@ type Request struct {
 	Host, TLSHost string
 	// Set replaces the client's headers of these names. An empty value only removes.
 	Set []Field
+	// Client is the client's address, which tells apart those who share a load balancer's connection.
+	Client netip.Addr
 	// Secure tells that the client used HTTPS.
 	Secure bool
 	// SpoolLimit is the size of the largest body that may be stored. Zero means 1 GB.
