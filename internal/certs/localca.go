@@ -195,7 +195,8 @@ func (ca *localCA) create(ctx context.Context) (*tls.Certificate, error) {
 		IsCA:                  true,
 		BasicConstraintsValid: true,
 		MaxPathLenZero:        true,
-		// Trusting this root must not let its key pass for a public site's name.
+		// Trusting this root must not let its key sign code or mail, or pass for a public site's name.
+		ExtKeyUsage:         []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		PermittedDNSDomains: config.LocalDomains,
 	}, nil)
 	if err != nil {
