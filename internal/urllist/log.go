@@ -51,6 +51,9 @@ func (l *logReader) read(line []byte, entry *Entry) error {
 	switch {
 	case err != nil && (l.fields == nil || r.target == nil):
 		return errNotLogged
+	case string(r.method) == "OPTIONS" && string(r.target) == "*":
+		// Apache logs these as it wakes its own processes.
+		return errRemark
 	case !isWhole(r.target) || !isMethod(r.method):
 		return errNoURL
 	}

@@ -55,7 +55,7 @@ example.org:443 ` + logged + `"GET /v HTTP/1.1" 301 0
 		[]string{
 			"GET /a?b=1 200 x1", "POST /b 404 x1", `GET /caf%C3%A9 "x" 400 x1`, "GET /old 200 x1", "GET /forwarded 200 x1",
 			"GET https://example.org/v 301 x1",
-		}, 3},
+		}, 2},
 	{"IIS", `#Software: Microsoft Internet Information Services 10.0
 #Fields: date time cs-method cs-uri-stem cs-uri-query s-port sc-status
 2020-01-01 00:00:00 GET /My+Page.asp id=1+2 80 200
@@ -201,4 +201,11 @@ func FuzzRead(f *testing.F) {
 			return err
 		})
 	})
+}
+
+func TestApachesCallsToItselfAreSkipped(t *testing.T) {
+	got, unreadable, err := readText(logged + "\"OPTIONS * HTTP/1.0\" 200 126\n" + logged + "\"OPTIONS /a HTTP/1.1\" 200 5\n")
+	if err != nil || len(got) != 1 || unreadable.Count != 0 {
+		t.Errorf("got %q, %v, %v", got, unreadable, err)
+	}
 }
