@@ -30,6 +30,7 @@ func TestBadRulesNameTheirFault(t *testing.T) {
 		`from = "/a", respond = 200, response_headers = {set = {A = "x\ny"}}`:  "control character",
 		`from = ":81/a", respond = 200`:                                        "warning: from \":81/a\" names port 81, which nothing listens on",
 		`from = "/a/*", proxy = "http://b/app"`:                                `warning: every URL under "/a/*" goes to the one path "/app"`,
+		`from = "/a/*", files = "d", was = "http://b:81/*"`:                    `warning: was "http://b:81/*" names port 81, which nothing listens on`,
 		`guard from = "/a"`:                                                    "restricts nothing",
 		"from = \"/{a}\", respond = 200\nfrom = \"/{b}\", respond = 410":       `t:2: nothing tells "/{b}" apart from "/{a}" at t:1: both match /x`,
 		"from = \"/*\", files = \"d\"\nguard from = \"a.org/x/*\", allow = []": "t:2: the guard is for a.org alone, but the rule at t:1",

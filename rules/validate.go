@@ -94,9 +94,13 @@ func (c *compiler) checkIndex(names []string, at Position) {
 	}
 }
 
-func (c *compiler) checkPort(pattern *urlmatch.Pattern, source Source) {
+func (c *compiler) unheard(port int) bool {
 	listening := slices.Concat(c.config.HTTPPorts, c.config.HTTPSPorts)
-	if port := pattern.Site.Port; port != 0 && len(listening) > 0 && !slices.Contains(listening, port) {
+	return port != 0 && len(listening) > 0 && !slices.Contains(listening, port)
+}
+
+func (c *compiler) checkPort(pattern *urlmatch.Pattern, source Source) {
+	if port := pattern.Site.Port; c.unheard(port) {
 		c.problems.Warnf(source.At("from"), "add it to [listen], or leave the port out",
 			"from %q names port %d, which nothing listens on", pattern, port)
 	}

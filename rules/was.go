@@ -54,6 +54,10 @@ func (c *compiler) compileWas(r *route, from *urlmatch.Pattern) {
 				"was %q: %s", text, oneLine(err))
 			continue
 		}
+		if c.unheard(old.Site.Port) {
+			c.problems.Warnf(rule.Source.At("was."+strconv.Itoa(i)), "add it to [listen], so that old links are redirected",
+				"was %q names port %d, which nothing listens on", text, old.Site.Port)
+		}
 		move := Move{Rule: rule, Old: addressOf(old), New: addressOf(from), scheme: from.Site.Scheme}
 		r.was, c.moves = append(r.was, move.Old), append(c.moves, move)
 		if old.Site.Kind == urlmatch.AnyHost {
