@@ -24,7 +24,7 @@ type Access struct {
 }
 
 // Prepare reads the admin listener's settings and its password file.
-func (a *Admin) Prepare(cfg *config.Config, problems *rules.Problems) *Access {
+func Prepare(cfg *config.Config, problems *rules.Problems) *Access {
 	if cfg.Listen.Admin == "" {
 		return &Access{}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"waypost/internal/admin"
 	"waypost/internal/certs"
 	"waypost/internal/config"
 	"waypost/rules"
@@ -61,6 +62,7 @@ func checkCommand() *cobra.Command {
 func check(path string) (report checkReport) {
 	site, problems := config.Open(path, config.Options{})
 	if report.loaded = site != nil; report.loaded {
+		admin.Prepare(site.Config, &problems)
 		_, certificates := certs.New(zerolog.Nop()).Prepare(site.Config, site.Table)
 		problems = slices.Concat(problems, certificates, site.RunTests(), site.Routes.Lint())
 		report.Rules, report.Rows = len(site.Config.Rules), site.Table.RowCount()

@@ -89,3 +89,15 @@ func TestAdminBeyondLoopbackNeedsUsersForAllButHealthAndMetrics(t *testing.T) {
 	check(401)
 	adminGet(t, server, "/debug/pprof/", guardLogin("ann", "open sesame")).Want(200)
 }
+
+func TestCheckReadsTheAdminUsers(t *testing.T) {
+	t.Parallel()
+	site := testkit.NewSite(t, answering("/", "")+listenWithAdmin+"admin_users = \"staff\"\n")
+	if result := site.Run("check"); result.Status != 1 || !strings.Contains(result.Stdout, "staff") {
+		t.Errorf("without the file: %+v", result)
+	}
+	site.Write("staff", guardUsers)
+	if result := site.Run("check"); result.Status != 0 {
+		t.Errorf("with the file: %+v", result)
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
+	"waypost/internal/admin"
 	"waypost/internal/config"
 	"waypost/internal/logs"
 	"waypost/rules"
@@ -26,17 +27,20 @@ func (s *server) reloadWhenAsked(ctx context.Context, hangup <-chan os.Signal) {
 			s.reload()
 		case <-ticks:
 			s.reloading.Lock()
-			changed := s.watched.changed()
+			settled := s.watched.settledChange(time.Now())
 			s.reloading.Unlock()
-			if changed {
-				s.reload()
+			if settled != nil {
+				s.reloadFrom(settled)
 			}
 		}
 	}
 }
 
 // reload takes the whole configuration, or none of it.
-func (s *server) reload() (problems rules.Problems) {
+func (s *server) reload() rules.Problems { return s.reloadFrom(nil) }
+
+// reloadFrom is reload, but where settled is not nil it takes the files only as they looked then.
+func (s *server) reloadFrom(settled snapshot) (problems rules.Problems) {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
 	if s.stopping {
@@ -45,7 +49,11 @@ func (s *server) reload() (problems rules.Problems) {
 	s.notify(daemon.SdNotifyReloading + "\n" + daemon.SdNotifyMonotonicUsec())
 	defer s.notify(daemon.SdNotifyReady)
 	start := time.Now()
-	problems = s.load()
+	site, problems := s.open()
+	if s.watched.postpone(settled) {
+		return nil
+	}
+	problems = s.use(site, problems)
 	s.admin.Reloaded(problems)
 	s.logProblems(problems)
 	if !problems.Failed() {
@@ -86,17 +94,16 @@ func (s *server) open() (site *config.Site, problems rules.Problems) {
 	return site, problems
 }
 
-// load prepares everything that can fail, and only then puts it to use.
-func (s *server) load() (problems rules.Problems) {
+// use prepares everything else that can fail, and only then puts what was opened to use.
+func (s *server) use(site *config.Site, opening rules.Problems) (problems rules.Problems) {
 	defer returnMemory()
 	defer problems.Sort()
-	site, problems := s.open()
-	if problems.Failed() {
+	if problems = opening; problems.Failed() {
 		return problems
 	}
 	cfg := site.Config
 	bound := s.sockets.bind(cfg, &problems)
-	adminAccess := s.admin.Prepare(cfg, &problems)
+	adminAccess := admin.Prepare(cfg, &problems)
 	certificates, certProblems := s.certs.Prepare(cfg, site.Table)
 	problems = append(problems, certProblems...)
 	output, err := logs.OpenOutput(cfg)

@@ -110,7 +110,7 @@ func newServer(options Options) *server {
 func (s *server) start() rules.Problems {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	problems := s.load()
+	problems := s.use(s.open())
 	if !problems.Failed() {
 		s.logProblems(problems)
 		s.ready.Store(true)

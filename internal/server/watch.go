@@ -14,10 +14,20 @@ import (
 // swapped anywhere on the path, folders made later, network disks and container mounts.
 const watchInterval = 250 * time.Millisecond
 
+const (
+	// quietTime is how long the files must stay as they are before they are loaded.
+	quietTime = time.Second
+	// emptiedQuietTime is for a file that has lost all its text, as "export > map.csv" leaves it until the export prints.
+	emptiedQuietTime = 10 * time.Second
+)
+
 // watchList is the files of a configuration, and how they looked when it was last loaded.
 type watchList struct {
 	files, patterns []string
 	loaded, seen    snapshot
+	// seenSince is when the files began to look as they were last seen.
+	seenSince time.Time
+	postponed bool
 }
 
 // snapshot holds the files that exist, by name.
@@ -44,11 +54,28 @@ func (a snapshot) equal(b snapshot) bool {
 	})
 }
 
-// changed reports a change once it has settled, so that a file is not read while it is being written.
-func (w *watchList) changed() bool {
-	last := w.seen
-	w.seen = w.look()
-	return !w.seen.equal(w.loaded) && w.seen.equal(last)
+// settledChange returns how the files look once a change has settled, and until then nil.
+func (w *watchList) settledChange(now time.Time) snapshot {
+	if current := w.look(); !current.equal(w.seen) {
+		w.seen, w.seenSince = current, now
+	}
+	quiet := quietTime
+	for name, info := range w.seen {
+		if before := w.loaded[name]; info.Size() == 0 && before != nil && before.Size() > 0 {
+			quiet = emptiedQuietTime
+		}
+	}
+	if !w.postponed && w.seen.equal(w.loaded) || now.Sub(w.seenSince) < quiet {
+		return nil
+	}
+	return w.seen
+}
+
+// postpone reports whether what was just read may be half written: a file has changed since it settled, or the
+// configuration names one that was not watched before. The load is then due again once all have settled.
+func (w *watchList) postpone(settled snapshot) bool {
+	w.postponed = settled != nil && !w.look().equal(settled)
+	return w.postponed
 }
 
 // note lists the files of a configuration, which may be broken, and how they look. It comes just before they are
