@@ -89,8 +89,8 @@ func (s *server) addGuards() {
 		s.guardEach(func(s *server, block *directive, when rules.Condition) {
 			s.addGuard(rules.Guard{Source: block.source(), Allow: rules.Networks{}}, when, "")
 		}, func(block *directive) *directive {
-			if first := block.own(rewriteDirectives...); block != s.block && first != nil && first[0].String() == "return 403" {
-				return first[0]
+			if block != s.block && onlyForbids(block) {
+				return block.own("return")[0]
 			}
 			return nil
 		})

@@ -203,6 +203,7 @@ func (s *server) translate(alone bool) {
 			top.within(l).answer()
 		}
 	}
+	s.refuseEncodedSlashes()
 	s.addGuards()
 	s.result.Rules = append(s.result.Rules, symbolic.Rules(s.entries)...)
 }
