@@ -89,7 +89,7 @@ func writeMaps(dir string, j *job) (*process, error) {
 			continue
 		}
 		if err := writeLines(filepath.Join(dir, name), j.Size, func(out io.Writer, i int) {
-			from, to := rowOf(i)
+			from, to := rowOf(scatter(i, j.Size))
 			fmt.Fprintf(out, format, from, to)
 		}); err != nil {
 			return nil, err

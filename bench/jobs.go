@@ -148,6 +148,9 @@ var jobs = []job{
 // spread maps consecutive numbers to scattered ones below size.
 func spread(n, size int) int { return n * 7_368_787 % size }
 
+// scatter is another such order, so that a file is neither sorted nor in the order of the requests.
+func scatter(n, size int) int { return n * 15_485_863 % size }
+
 // regexShapes pairs each shape of expression with a path that it matches. N is the rule's number, and 123 the capture.
 var regexShapes = [][2]string{
 	{`^/sectionN/(\d+)/.*$`, "/sectionN/123/some-article"},

@@ -25,10 +25,11 @@ import (
 )
 
 var (
-	duration  = flag.Duration("time", 2*time.Second, "how long each round lasts")
-	rounds    = flag.Int("rounds", 3, "how many rounds each server gets; the median counts")
+	duration  = flag.Duration("time", 500*time.Millisecond, "how long each round lasts")
+	rounds    = flag.Int("rounds", 9, "how many rounds each server gets; the median counts")
 	only      = flag.String("peers", "", "race only the peers whose names match this regular expression")
 	binary    = flag.String("waypost", "", "race this `binary` instead of building one")
+	against   = flag.String("against", "", "also race this other Waypost `binary`, to judge a change")
 	chartFile = flag.String("chart", "", "draw the headline jobs into this SVG `file`")
 	profiles  = flag.String("profile", "", "write a CPU profile of Waypost for each job into this `folder`")
 	list      = flag.Bool("list", false, "list the jobs")
@@ -70,6 +71,11 @@ func run(ctx context.Context) error {
 		return err
 	}
 	printVersions()
+	if *against != "" {
+		other := peers[0]
+		other.name, other.program = "Waypost, other", *against
+		peers = append(peers, other)
+	}
 	var races []race
 	for _, j := range chosen {
 		r, err := j.run(ctx, dir)
@@ -106,7 +112,7 @@ func chooseJobs(names []string) (chosen []job, err error) {
 func prepare(dir string) error {
 	if *binary == "" {
 		*binary = filepath.Join(dir, "waypost")
-		build := exec.Command("go", "build", "-o", *binary, "waypost")
+		build := exec.Command("go", "build", "-trimpath", "-o", *binary, "waypost")
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if err := runCommand(build); err != nil {
 			return err

@@ -46,7 +46,7 @@ func (p *peer) path() (string, error) {
 	if p.program == "" {
 		return *binary, nil
 	}
-	if !regexp.MustCompile("(?i)" + *only).MatchString(p.name) {
+	if p.program != *against && !regexp.MustCompile("(?i)"+*only).MatchString(p.name) {
 		return "", exec.ErrNotFound
 	}
 	return findProgram(p.program)

@@ -80,30 +80,33 @@ func numberAt(fields []string, i int) int {
 	return number
 }
 
-// members returns the fields of /proc/PID/stat from the state on, for each process of the group, by its folder.
-func (p *process) members() map[string][]string {
-	members := map[string][]string{}
+// members returns the folder in /proc of each process of the group.
+func (p *process) members() (dirs []string) {
 	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
 	for _, path := range paths {
 		stat, _ := os.ReadFile(path)
 		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); numberAt(fields, 2) == p.cmd.Process.Pid {
-			members[filepath.Dir(path)] = fields
+			dirs = append(dirs, filepath.Dir(path))
 		}
 	}
-	return members
+	return dirs
 }
 
-// cpu returns the user and system time of the group.
+// cpu returns how long the group's threads have run, in user space and in the kernel.
 func (p *process) cpu() (total time.Duration) {
-	for _, fields := range p.members() {
-		total += time.Duration(numberAt(fields, 11)+numberAt(fields, 12)) * tick
+	for _, dir := range p.members() {
+		threads, _ := filepath.Glob(dir + "/task/*/schedstat")
+		for _, path := range threads {
+			text, _ := os.ReadFile(path)
+			total += time.Duration(numberAt(strings.Fields(string(text)), 0))
+		}
 	}
 	return total
 }
 
 // megabytes adds up a line of a file in /proc/PID over the group.
 func (p *process) megabytes(file, key string) (total int) {
-	for dir := range p.members() {
+	for _, dir := range p.members() {
 		text, _ := os.ReadFile(filepath.Join(dir, file))
 		_, rest, _ := strings.Cut(string(text), "\n"+key+":")
 		total += numberAt(strings.Fields(rest), 0)

@@ -139,10 +139,10 @@ func (r *runner) round(ctx context.Context) error {
 		cpu = busyTime
 	}
 	return r.withConnections(ctx, func(connections []connection) error {
-		before := cpu()
+		before, began := cpu(), time.Now()
 		times, err := r.client.drive(ctx, connections, *duration, 0)
+		r.peak = max(r.peak, float64(len(times))/time.Since(began).Seconds())
 		r.rates = append(r.rates, float64(len(times))/max(cpu()-before, tick).Seconds())
-		r.peak = max(r.peak, float64(len(times))/duration.Seconds())
 		r.memory = r.process.megabytes("smaps_rollup", "Pss")
 		return err
 	})
@@ -160,11 +160,14 @@ func (r *race) finish(ctx context.Context) (err error) {
 		err = errors.Join(err, waypost.profile(ctx))
 	}
 	if r.job.Block == "map" && r.job.startUp {
-		reload := exec.Command(*binary, "reload", "--config", waypost.command[len(waypost.command)-1])
-		err = errors.Join(err, runCommand(reload))
+		err = errors.Join(err, waypost.reload())
 		waypost.reloadsWith = waypost.process.megabytes("status", "VmHWM")
 	}
 	return err
+}
+
+func (r *runner) reload() error {
+	return runCommand(exec.Command(*binary, "reload", "--config", r.command[len(r.command)-1]))
 }
 
 func (r *runner) measureLatency(ctx context.Context) error {
@@ -179,12 +182,13 @@ func (r *runner) measureLatency(ctx context.Context) error {
 }
 
 func (r *runner) profile(ctx context.Context) error {
-	const seconds = 5
+	const seconds = 7
 	return r.withConnections(ctx, func(connections []connection) error {
 		driven := make(chan error, 1)
 		go func() {
-			_, err := r.client.drive(ctx, connections, seconds*time.Second, 0)
-			driven <- err
+			_, err := r.client.drive(ctx, connections, (seconds-2)*time.Second, 0)
+			// Loading is worth optimising too.
+			driven <- errors.Join(err, r.reload())
 		}()
 		response, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", r.setting.Admin, seconds))
 		if err = errors.Join(err, <-driven); err != nil {

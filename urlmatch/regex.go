@@ -16,8 +16,9 @@ type Regex struct {
 	source       string
 	linear       *regexp.Regexp
 	backtracking *regexp2.Regexp
-	// numbers and names hold each group's number as text, and its name or "".
-	numbers, names []string
+	// names holds each group's name, or "". Named is set if any has one, which saves a look at them otherwise.
+	names []string
+	named bool
 }
 
 // CompileRegex reads an RE2 expression. With backtrack, one that RE2 refuses runs on a backtracking engine.
@@ -32,9 +33,7 @@ func CompileRegex(source string, backtrack bool) (*Regex, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i := range r.names {
-		r.numbers = append(r.numbers, strconv.Itoa(i+1))
-	}
+	r.named = len(r.Names(false)) > 0
 	return r, nil
 }
 
@@ -63,7 +62,7 @@ func (r *Regex) Names(numbered bool) []string {
 			names = append(names, name)
 		}
 		if numbered {
-			names = append(names, r.numbers[i])
+			names = append(names, strconv.Itoa(i + 1))
 		}
 	}
 	return names
@@ -107,17 +106,17 @@ func (r *Regex) Find(subject string, from Origin, m *Match) bool {
 }
 
 func (r *Regex) capture(subject string, from Origin, numbered bool, m *Match, cut func(start, end int) string) bool {
-	if len(r.names) == 0 && r.linear != nil {
+	if r.linear != nil && !r.named && (!numbered || len(r.names) == 0) {
 		return r.Matches(subject)
 	}
 	bounds := r.find(subject, m)
 	for i := 0; bounds != nil && i < len(r.names); i++ {
 		value := cut(max(bounds[2*i+2], 0), max(bounds[2*i+3], 0))
-		if r.names[i] != "" {
+		if r.named && r.names[i] != "" {
 			m.Captures = append(m.Captures, Capture{r.names[i], value, from})
 		}
 		if numbered {
-			m.Captures = append(m.Captures, Capture{r.numbers[i], value, from})
+			m.Captures = append(m.Captures, Capture{strconv.Itoa(i + 1), value, from})
 		}
 	}
 	return bounds != nil

@@ -62,7 +62,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(buildFolder, "waypost")
-	cmd := exec.Command("go", "build", fmt.Sprint("-race=", Race()), "-buildvcs=false", "-ldflags=-w", "-o", path, ".")
+	cmd := exec.Command("go", "build", fmt.Sprint("-race=", Race()), "-pgo=off", "-buildvcs=false", "-ldflags=-w", "-o", path, ".")
 	cmd.Dir = Root()
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building waypost: %w\n%s", err, output)

@@ -20,7 +20,10 @@ const (
 
 var errUploadStopped = errors.New("the upload was stopped")
 
-var copyBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+// copyBufferSize lets a fast upload move in few, large writes. A slow one touches only the buffer's first pages.
+const copyBufferSize = 256 << 10
+
+var copyBuffers = sync.Pool{New: func() any { return new([copyBufferSize]byte) }}
 
 // upload is a body that a goroutine sends, so that the reply can be read meanwhile. Its methods accept nil.
 type upload struct {
@@ -40,7 +43,7 @@ type upload struct {
 
 // copyTo runs in the upload's goroutine.
 func (u *upload) copyTo(backend io.Writer) error {
-	buffer := copyBuffers.Get().(*[64 << 10]byte)
+	buffer := copyBuffers.Get().(*[copyBufferSize]byte)
 	defer copyBuffers.Put(buffer)
 	_, err := io.CopyBuffer(struct{ io.Writer }{backend}, u, buffer[:])
 	return err
