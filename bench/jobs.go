@@ -33,7 +33,7 @@ type job struct {
 	connections int
 	// reconnect makes a new connection for each request.
 	reconnect bool
-	// peers limits the race to these, where the others lack the protocol, drop the connections or would take minutes.
+	// peers limits the race to these, where the others lack the protocol, did not hold the connections, or would take minutes.
 	peers []string
 	// setUp writes the job's files, and may start a program, which it returns.
 	setUp func(dir string, j *job) (*process, error)
@@ -109,7 +109,7 @@ var jobs = []job{
 	{Name: "latency", Block: "proxy", title: "Proxy 1 KB, with the latency at half load", latency: true, exchange: always(smallPage)},
 	{
 		Name: "crowd", Block: "proxy", title: "Proxy 1 KB, 5,000 connections", connections: 5000, startUp: true,
-		peers: []string{"Waypost", "nginx", "HAProxy", "Caddy", "Traefik"}, exchange: always(smallPage),
+		peers: []string{"Waypost", "nginx", "HAProxy", "Caddy"}, exchange: always(smallPage),
 	},
 	{Name: "cores", Block: "proxy", title: "Proxy 1 KB on two cores, shared with the load", Cores: 2, exchange: always(smallPage)},
 	{

@@ -172,7 +172,7 @@ func (c *rawConnection) ask() (status int, err error) {
 		if c.conn, err = c.dial(); err != nil {
 			return 0, err
 		}
-		_ = c.conn.SetDeadline(time.Now().Add(10 * time.Minute))
+		_ = c.conn.SetDeadline(time.Now().Add(time.Minute))
 		c.in.Reset(c.conn)
 	}
 	c.sent++

@@ -23,11 +23,15 @@ type peer struct {
 	arguments, version string
 }
 
+// rewritingApache runs regex rules as RewriteRule, as most sites have them, rather than as the quicker RedirectMatch.
+const rewritingApache = "Apache mod_rewrite"
+
 var peers = []peer{
 	{"Waypost", "", "waypost.toml", "serve --config CONFIG", "version"},
 	{"nginx", "nginx", "nginx.conf", "-e stderr -c CONFIG", "-v"},
 	{"HAProxy", "haproxy", "haproxy.cfg", "-db -f CONFIG", "-v"},
 	{"Apache", "apache2", "apache.conf", "-DFOREGROUND -f CONFIG", "-v"},
+	{rewritingApache, "apache2", "apache.conf", "-DFOREGROUND -f CONFIG", "-v"},
 	{"Caddy", "caddy", "Caddyfile", "run --adapter caddyfile --config CONFIG", "version"},
 	{"Traefik", "traefik", "traefik.yaml", "--configfile CONFIG", "version"},
 	{"Traefik fastProxy", "traefik", "traefik.yaml", "--configfile CONFIG", "version"},
@@ -54,7 +58,7 @@ func (p *peer) path() (string, error) {
 
 func printVersions() {
 	var versions []string
-	for _, p := range peers[:len(peers)-1] {
+	for _, p := range slices.CompactFunc(slices.Clone(peers), func(a, b peer) bool { return a.program == b.program }) {
 		if path, err := p.path(); err != nil {
 			fmt.Fprintf(os.Stderr, "%s sits out: %v\n", p.name, err)
 		} else if p.program != "" {
@@ -68,7 +72,7 @@ func printVersions() {
 // configure writes the peer's configuration and returns its command, or nothing if it sits the job out.
 func (p *peer) configure(s *setting) ([]string, error) {
 	path, err := p.path()
-	if err != nil || s.peers != nil && !slices.Contains(s.peers, p.name) {
+	if err != nil || s.peers != nil && !slices.Contains(s.peers, p.name) || p.name == rewritingApache && s.Name != "regex" {
 		return nil, nil
 	}
 	blocks := template.New("")
