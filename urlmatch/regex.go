@@ -62,7 +62,7 @@ func (r *Regex) Names(numbered bool) []string {
 			names = append(names, name)
 		}
 		if numbered {
-			names = append(names, strconv.Itoa(i + 1))
+			names = append(names, strconv.Itoa(i+1))
 		}
 	}
 	return names
