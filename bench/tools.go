@@ -31,7 +31,7 @@ var tools = []tool{
 			fmt.Fprintf(out, "[[rule]]\nfrom = '%s/{page}'\nredirect = '%s{page}'\n", from, to)
 		})
 	}},
-	{"import apache .htaccess --out out", "RewriteRules", 3000, func(dir string, size int) error {
+	{"import apache .htaccess --out out", "RewriteRules", 500, func(dir string, size int) error {
 		expressions := (&job{Size: size}).Regexes()
 		return writeLines(dir+"/.htaccess", size, func(out io.Writer, i int) {
 			if i == 0 {
