@@ -149,7 +149,7 @@ func (l *loader) parse(path string, text []byte) (File, rules.Source) {
 		syntax, _ := errors.AsType[toml.ParseError](err)
 		lines := bytes.Split(text, []byte("\n"))
 		// An error at the end of a line is given the number of the next.
-		number := 1 + bytes.Count(text[:min(syntax.Position.Start, len(text))], []byte("\n"))
+		number := 1 + bytes.Count(text[:min(max(syntax.Position.Start, 0), len(text))], []byte("\n"))
 		l.problems.Errorf(rules.Position{File: path, Line: number}, hintForSyntax(syntax.Message, string(lines[number-1])), "%s", syntax.Message)
 		return file, source
 	}

@@ -101,6 +101,11 @@ func TestSyntaxErrorsNameTheLikelyCause(t *testing.T) {
 	}
 }
 
+func TestAControlCharacterAtTheVeryStartIsASyntaxError(t *testing.T) {
+	_, problems := open(t, "a.toml", "\x1b[[rule]]")
+	wantLines(t, problems, "a.toml:1: ")
+}
+
 func TestAFileAsWindowsSavesItReadsTheSame(t *testing.T) {
 	clean := "[[rule]]\nfrom = \"/é\"\nredirect = \"/b\"\n[[test]]\nurl = \"/é\"\nlocation = \"/c\"\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
@@ -153,6 +158,7 @@ test = [
 }
 
 func FuzzLoad(f *testing.F) {
+	f.Add("\x1b")
 	f.Add("[listen]\nhttp = [':80']\n[[rule]]\nfrom = ['/a/{x}/*?q']\nwhen = [{any = [{query = 'a'}]}]\nredirect = '/{x}'\n[rule.backend]\nqueue = 1")
 	f.Add("rule = [{from = 'a.b/*', proxy = 'http://b/*', was = '/c'}]\n[[guard]]\nfrom = 'a.b/x.php'\nallow = []\n[[test]]\nurl = '/'\nstatus = 1")
 	f.Fuzz(func(t *testing.T, text string) {
