@@ -45,6 +45,19 @@ func (r *Routes) Plan(request *rules.Request) Plan {
 func (r *Routes) plan(request *rules.Request, plan *Plan) {
 	plan.Decision = r.table.Decide(request)
 	r.lookAtDisk(request, plan)
+	if r.exposesPassword(request, plan) {
+		secured := *request
+		secured.HasCertificate = r.settings.ExpectsCertificate
+		*plan = Plan{Decision: r.table.Decide(&secured)}
+		r.lookAtDisk(&secured, plan)
+	}
+}
+
+// exposesPassword reports whether a password would cross plain HTTP to a host whose certificate may only be late.
+func (r *Routes) exposesPassword(request *rules.Request, plan *Plan) bool {
+	expects := r.settings.ExpectsCertificate
+	return slices.ContainsFunc(plan.Guards, func(guard *rules.Guard) bool { return guard.Users != "" }) &&
+		request.URL.Scheme == "http" && expects != nil && expects(request.URL.Host)
 }
 
 // replace goes on with another decision. The guards that were met on the way still apply.

@@ -23,6 +23,8 @@ type Settings struct {
 	TrustedProxies rules.Networks
 	// HasCertificate tells which hosts are sent from HTTP to HTTPS.
 	HasCertificate func(host string) bool
+	// ExpectsCertificate tells which hosts have a certificate or are to get one. None is asked for a password over HTTP.
+	ExpectsCertificate func(host string) bool
 	// ErrorPages names, by status, the files that replace Waypost's own error responses.
 	ErrorPages map[string]string
 	// Private lists files and folders that no files rule gives away.

@@ -31,12 +31,13 @@ func Open(path string, options Options) (*Site, rules.Problems) {
 		HTTPPorts: portsOf(c.Listen.HTTP), HTTPSPorts: portsOf(c.Listen.HTTPS), PublicHTTPSPort: c.Listen.PublicHTTPSPort,
 		MaxMapSize: int64(c.Limits.MapSize), Source: c.Source,
 	})
+	expectsCertificate := c.PredictHTTPS(table)
 	if options.HasCertificate == nil {
-		options.HasCertificate = c.PredictHTTPS(table)
+		options.HasCertificate = expectsCertificate
 	}
 	routes, routeProblems := proxy.Prepare(table, proxy.Settings{
 		Shared: options.Shared, HasCertificate: options.HasCertificate, TrustedProxies: c.Listen.TrustedProxies,
-		ErrorPages: c.ErrorPages, Private: c.privatePaths(), Source: c.Source,
+		ExpectsCertificate: expectsCertificate, ErrorPages: c.ErrorPages, Private: c.privatePaths(), Source: c.Source,
 		URLSize: int(c.Limits.URLSize), Programs: c.Limits.Programs, SpoolSize: int64(c.Limits.SpoolSize),
 	})
 	// What a table lacks may be the very key that could not be read.
