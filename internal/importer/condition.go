@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"hash/maphash"
 	"reflect"
 	"slices"
 
@@ -25,13 +26,17 @@ func Not(test rules.Condition) rules.Condition {
 // All returns the test that holds when each of these does.
 func All(tests ...rules.Condition) rules.Condition {
 	var kept []rules.Condition
+	alike := map[uint64][]int{} // the places in kept, by digest
 	for _, test := range tests {
 		for _, part := range When(test) {
-			if Never(part) || contains(kept, Not(part)) {
+			key := digest(&part)
+			i := slices.IndexFunc(alike[key], func(place int) bool {
+				return reflect.DeepEqual(kept[place], part) || reflect.DeepEqual(kept[place], Not(part))
+			})
+			if Never(part) || i >= 0 && kept[alike[key][i]].Not != part.Not {
 				return Constant(false)
-			}
-			if !contains(kept, part) {
-				kept = append(kept, part)
+			} else if i < 0 {
+				alike[key], kept = append(alike[key], len(kept)), append(kept, part)
 			}
 		}
 	}
@@ -81,12 +86,18 @@ func negated(tests []rules.Condition) []rules.Condition {
 	return turned
 }
 
-func contains(tests []rules.Condition, test rules.Condition) bool {
-	for i := range tests {
-		other := &tests[i]
-		if other.Not == test.Not && other.Matches == test.Matches && other.Path == test.Path && other.Query == test.Query && reflect.DeepEqual(*other, test) {
-			return true
+var seed = maphash.MakeSeed()
+
+// digest is the same for tests that are equal or each other's opposite, and seldom for others.
+func digest(test *rules.Condition) uint64 {
+	sum := maphash.Comparable(seed, [...]string{test.Header, test.Cookie, test.Matches, test.Path, test.Query, test.Exists})
+	for _, network := range test.Client {
+		sum += maphash.Comparable(seed, network)
+	}
+	for _, parts := range [][]rules.Condition{test.All, test.Any} {
+		for i := range parts {
+			sum = 31*sum + digest(&parts[i])
 		}
 	}
-	return false
+	return sum
 }

@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -40,17 +42,17 @@ type placed struct {
 
 // list is the first-match list of one site.
 type list struct {
-	// byFolder holds the rules so far under their folders.
-	byFolder map[string][]*placed
+	// folders holds the rules so far, by their folders in lower case.
+	folders  map[string]*folder
 	rewrites bool
 	long     bool
 }
 
-func arrange(all []Rule) []*placed {
-	l := list{byFolder: map[string][]*placed{}, long: len(all) >= longList}
+func arrange(all []*Rule) []*placed {
+	l := list{folders: map[string]*folder{}, long: len(all) >= longList}
 	arranged := make([]*placed, len(all))
 	for i, rule := range all {
-		arranged[i] = newPlaced(rule)
+		arranged[i] = newPlaced(*rule)
 		arranged[i].number = i
 		l.rewrites = l.rewrites || rule.Rewrite != "" || rule.Fallback != ""
 	}
@@ -98,7 +100,11 @@ func (l *list) place(p *placed) {
 		p.unreached = "its conditions never hold"
 		return
 	}
-	if p.form != nil && !every(p.form.extra, func(path string) bool { return l.taker(p, NewReach(Exact(path))) != nil }) {
+	var extra []*Reach
+	for i := 0; p.form != nil && i < len(p.form.extra); i++ {
+		extra = append(extra, NewReach(Exact(p.form.extra[i])))
+	}
+	if !every(extra, func(path *Reach) bool { return l.taker(p, path) != nil }) {
 		p.form = nil
 	}
 	if taker := l.taker(p, p.reach); taker != nil {
@@ -108,69 +114,61 @@ func (l *list) place(p *placed) {
 	if p.form == nil && p.Mount == "" {
 		p.moveTo(p.reach.folder)
 	}
-	rivals := l.rivals(p, p.reach)
+	reaches, most := []*Reach{p.reach}, fewBlockers+1
 	if p.form != nil {
 		// The rules that answer the extra paths must come first too.
-		for _, path := range p.form.extra {
-			rivals = append(rivals, l.rivals(p, NewReach(Exact(path)))...)
+		reaches = append(reaches, extra...)
+	}
+	if p.Mount != "" {
+		if most = math.MaxInt; p.Regex != "" {
+			// A rule that is lent a spot must find all its own rivals there.
+			reaches[0] = newPlaced(Rule{Mount: p.Mount}).reach
 		}
 	}
-	if p.Mount != "" && p.Regex != "" {
-		// A rule that is lent a spot must find all its own rivals there.
-		rivals = l.rivals(p, newPlaced(Rule{Mount: p.Mount}).reach)
-	}
-	blockers := p.blockers(rivals)
+	blockers := l.blockers(p, reaches, most)
 	switch {
 	case len(blockers) == 0:
 	case p.Mount != "":
-		p.stepOver(blockers)
+		l.stepOver(p, blockers)
 	case l.long && len(blockers) <= fewBlockers && every(blockers, (*placed).testable):
 		p.exclude(blockers)
 	default:
-		p.widen(rivals)
+		l.widen(p, reaches)
 	}
-	for _, earlier := range l.near(p.reach) {
-		if slices.ContainsFunc(p.spots, earlier.has) {
-			earlier.crowded, p.crowded = true, true
-			earlier.yield()
-		}
+	for _, f := range l.near(p.reach) {
+		f.join(p)
 	}
-	l.byFolder[p.folder] = append(l.byFolder[p.folder], p)
+	if l.folders[p.folder] == nil {
+		l.folders[p.folder] = &folder{alone: map[spot][]*placed{}}
+	}
+	l.folders[p.folder].add(p)
 }
 
-// near returns the earlier rules that are not tried first by depth alone.
-func (l *list) near(reach *Reach) []*placed {
-	var folders []string
-	for _, path := range slices.Concat(reach.paths, reach.leads) {
-		for folder := strings.ToLower(strings.TrimSuffix(path, "/")) + "/"; folder != "" && !slices.Contains(folders, folder); folder = parent(folder) {
-			folders = append(folders, folder)
-		}
-	}
-	var found []*placed
-	for _, folder := range folders {
-		found = append(found, l.byFolder[folder]...)
-	}
-	return found
-}
-
-func (l *list) rivals(p *placed, reach *Reach) []*placed {
-	return slices.DeleteFunc(l.near(reach), func(earlier *placed) bool {
-		return !earlier.reach.Overlaps(reach) || slices.ContainsFunc(earlier.Except, p.reach.Within) ||
-			earlier.OnlyIfMissing != p.OnlyIfMissing && earlier.Mount != ""
-	})
+// meets reports whether an earlier rule is a rival of p for some of these paths.
+func (p *placed) meets(earlier *placed, reach *Reach) bool {
+	return (earlier.OnlyIfMissing == p.OnlyIfMissing || earlier.Mount == "") && earlier.reach.Overlaps(reach) &&
+		!slices.ContainsFunc(earlier.Except, p.reach.Within)
 }
 
 // taker returns an earlier rule that answers every request for these paths, so that p never sees them.
-func (l *list) taker(p *placed, reach *Reach) *placed {
+func (l *list) taker(p *placed, reach *Reach) (first *placed) {
 	seesRewritten := l.rewrites && (p.Redirect == "" || p.AfterRewrite)
-	for _, earlier := range l.rivals(p, reach) {
-		skipped := earlier.Rewrite != "" || earlier.Redirect != "" && !earlier.AfterRewrite || p.serves() && !earlier.serves()
-		if !earlier.conditional() && (!skipped || !seesRewritten) && earlier.reach.Covers(reach) {
-			return earlier
+	for _, f := range l.near(reach) {
+		for earlier := range f.takers.covering(reach) {
+			skipped := earlier.Rewrite != "" || earlier.Redirect != "" && !earlier.AfterRewrite || p.serves() && !earlier.serves()
+			if (first == nil || earlier.number < first.number) && !earlier.conditional() && (!skipped || !seesRewritten) &&
+				earlier.reach.Covers(reach) && p.meets(earlier, reach) {
+				first = earlier
+			}
+		}
+		if first != nil {
+			break
 		}
 	}
-	return nil
+	return first
 }
+
+func inOrder(a, b *placed) int { return a.number - b.number }
 
 func (p *placed) serves() bool { return p.Files != "" || p.CGI != "" || len(p.Proxy) > 0 }
 
@@ -182,24 +180,45 @@ func (p *placed) has(s spot) bool {
 	return slices.ContainsFunc(p.spots, s.same) || slices.Contains(p.lent, s)
 }
 
-// blockers returns the rivals that p would overtake from its present spots.
-func (p *placed) blockers(rivals []*placed) []*placed {
-	return slices.DeleteFunc(slices.Clone(rivals), func(earlier *placed) bool {
-		return every(p.spots, func(mine spot) bool {
-			if earlier.has(mine) && (earlier.blind == p.blind || mine == "/*") {
-				return true
-			}
-			return every(earlier.spots, func(theirs spot) bool {
-				return theirs.before(mine) || theirs.exact() && !strings.EqualFold(string(theirs), string(mine))
-			})
+// overtakes reports whether p, from its present spots, may be tried before an earlier rule.
+func (p *placed) overtakes(earlier *placed) bool {
+	return !every(p.spots, func(mine spot) bool {
+		if earlier.has(mine) && (earlier.blind == p.blind || mine == "/*") {
+			return true
+		}
+		return every(earlier.spots, func(theirs spot) bool {
+			return theirs.before(mine) || theirs.exact() && !strings.EqualFold(string(theirs), string(mine))
 		})
 	})
 }
 
+// blockers returns the rivals for these paths that p would overtake. It stops looking once it has the most.
+func (l *list) blockers(p *placed, reaches []*Reach, most int) (all []*placed) {
+	for _, reach := range reaches {
+		for _, f := range l.near(reach) {
+			found := map[*placed]bool{}
+			for _, s := range f.shelves {
+				if s.comesFirst(p) {
+					continue
+				}
+				for earlier := range s.Overlapping(reach) {
+					if len(all)+len(found) == most {
+						break
+					} else if p.meets(earlier, reach) && p.overtakes(earlier) {
+						found[earlier] = true
+					}
+				}
+			}
+			all = append(all, slices.SortedFunc(maps.Keys(found), inOrder)...)
+		}
+	}
+	return all
+}
+
 // widen moves p up until it overtakes nobody. The root's "/*" always does.
-func (p *placed) widen(rivals []*placed) {
+func (l *list) widen(p *placed, reaches []*Reach) {
 	for folder := p.reach.folder; folder != ""; folder = parent(folder) {
-		if p.moveTo(folder); len(p.blockers(rivals)) == 0 {
+		if p.moveTo(folder); len(l.blockers(p, reaches, 1)) == 0 {
 			return
 		}
 	}
@@ -211,15 +230,16 @@ func (p *placed) moveTo(folder string) {
 }
 
 // stepOver deals with the blockers of a mount, which cannot move: they are tried at its spot too.
-func (p *placed) stepOver(blockers []*placed) {
+func (l *list) stepOver(p *placed, blockers []*placed) {
 	var mounts []*placed // these cannot be lent a spot, so the rules after them make way instead
-	slices.SortFunc(blockers, func(a, b *placed) int { return a.number - b.number })
+	slices.SortFunc(blockers, inOrder)
 	for _, earlier := range blockers {
 		if earlier.Mount != "" {
 			mounts = append(mounts, earlier)
 			continue
 		}
 		earlier.form, earlier.lent = nil, append(earlier.lent, p.spots[0])
+		l.folders[earlier.folder].seat(earlier, p.spots[0])
 		earlier.exclude(mounts)
 	}
 	p.exclude(mounts)

@@ -50,7 +50,7 @@ func randomRule(random *rand.Rand, number int) importer.Rule {
 }
 
 // firstMatch is what the source would answer.
-func firstMatch(list []importer.Rule, matchers []importer.Matcher, path, header string) string {
+func firstMatch(list []*importer.Rule, matchers []importer.Matcher, path, header string) string {
 	for i, rule := range list {
 		groups := matchers[i](path)
 		if groups == nil || !strings.HasPrefix(path+"/", strings.TrimSuffix(rule.Mount+rule.Within, "/*")+"/") ||

@@ -12,14 +12,14 @@ import (
 )
 
 var (
-	pcreToken = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)` + // quoted text
+	pcreToken = regexp.MustCompile(`(?s)^(?:\\Q.*?(?:\\E|$)` + // quoted text
 		`|(?:\\x[89a-fA-F][0-9a-fA-F])+` + // the bytes of a letter
 		`|\\[xpPgk]\{[^}]*\}|\\x[0-9a-fA-F]{2}|\\k<\w+>|\\g\d|\\.` + // other escapes
 		`|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]` + // a class
 		`|\(\?#[^)]*\)|\(\?P=\w+\)|\(\?[a-zA-Z-]+\)` + // brackets that open no group
 		`|\(\?(?:P?<\w+>|'\w+'|<?[=!]|[>|]|[a-zA-Z-]*:)` + // the start of a group
 		`|(?:[*+?]|\{\d+(?:,\d*)?\})[?+]?` + // a quantifier
-		`|.`)
+		`|.)`)
 	groupName     = regexp.MustCompile(`^\(\?(?:P?<|')(\w+)[>']$`)
 	backReference = regexp.MustCompile(`^(?:\\g\{?(\d)\}?|\\k[{<](\w+)[}>]|\(\?P=(\w+)\))$`)
 	escapeInClass = regexp.MustCompile(`(?s)\\.`)
@@ -33,7 +33,17 @@ var (
 )
 
 // Tokens splits a regex into escapes, classes, the starts of groups, quantifiers and single characters.
-func Tokens(regex string) []string { return pcreToken.FindAllString(regex, -1) }
+func Tokens(regex string) []string {
+	tokens := make([]string, 0, len(regex))
+	for regex != "" {
+		_, size := utf8.DecodeRuneInString(regex)
+		if strings.IndexByte(`\[*+?{`, regex[0]) >= 0 || strings.HasPrefix(regex, "(?") {
+			size = len(pcreToken.FindString(regex))
+		}
+		tokens, regex = append(tokens, regex[:size]), regex[size:]
+	}
+	return tokens
+}
 
 // Opens reports whether a token starts a group.
 func Opens(token string) bool { return token[0] == '(' && !strings.HasSuffix(token, ")") }

@@ -48,9 +48,13 @@ func (s spot) before(other spot) bool {
 }
 
 // same reports whether the two differ at most in the names of their captures.
-func (s spot) same(other spot) bool {
-	return s == other || strings.Contains(string(s), "{") &&
-		partName.ReplaceAllString(string(s), "{}") == partName.ReplaceAllString(string(other), "{}")
+func (s spot) same(other spot) bool { return s == other || s.unnamed() == other.unnamed() }
+
+func (s spot) unnamed() spot {
+	if !strings.Contains(string(s), "{") {
+		return s
+	}
+	return spot(partName.ReplaceAllString(string(s), "{}"))
 }
 
 var (

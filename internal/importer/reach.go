@@ -18,12 +18,13 @@ type Reach struct {
 	folder, lowerFolder string
 	// stem is what every match starts with, in lower case.
 	stem  string
+	regex string
 	match func() Matcher
 }
 
 // NewReach studies a regex on whole paths. The empty one reaches them all.
 func NewReach(regex string) *Reach {
-	r := &Reach{match: sync.OnceValue(func() Matcher { return Compile(regex) })}
+	r := &Reach{regex: regex, match: sync.OnceValue(func() Matcher { return Compile(regex) })}
 	for _, outline := range outlines(regex, nil) {
 		outline, anchored := strings.CutPrefix(outline, begin)
 		lead, tail := outline, ""
@@ -89,7 +90,7 @@ func (r *Reach) inside(folder string) *Reach {
 		return r
 	}
 	start := folder + "/"
-	part := &Reach{blind: r.blind, folder: start, lowerFolder: strings.ToLower(start)}
+	part := &Reach{regex: r.regex, blind: r.blind, folder: start, lowerFolder: strings.ToLower(start)}
 	part.match = sync.OnceValue(func() Matcher {
 		return func(path string) []string {
 			if !strings.HasPrefix(path+"/", start) {

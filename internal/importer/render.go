@@ -41,14 +41,15 @@ type writer struct {
 
 // Render spells the result as files.
 func (r *Result) Render(options Options) *Output {
-	r = r.vetted()
+	kept, r := r.vetted()
 	w := writer{options: options, out: &Output{Files: map[string]string{}, Notes: append([]string{}, r.Notes...)}}
 	maps.Copy(w.out.Files, r.Files)
 	w.out.Omissions = append([]Omission{}, r.Omissions...)
 
-	sites := bySite(r.Rules, options.Site)
+	sites := bySite(kept, options.Site)
+	hosts := newHosts(sites)
 	for _, s := range sites {
-		arranged, fence := arrange(s.rules), s.fence(sites)
+		arranged, fence := arrange(s.rules), hosts.fence(s.names)
 		for _, p := range arranged {
 			p.When = When(All(fence, All(p.When...)))
 		}
@@ -57,7 +58,7 @@ func (r *Result) Render(options Options) *Output {
 		}
 	}
 	for _, guard := range r.Guards {
-		w.writeGuard(guard, sites)
+		w.writeGuard(guard, hosts)
 	}
 	w.out.Files[RulesFile] = w.heading() + w.text.String()
 	return w.out
@@ -115,9 +116,8 @@ func (w *writer) writeRule(s *site, p *placed) {
 	w.out.Rules++
 }
 
-func (w *writer) writeGuard(guard Guard, all []*site) {
-	own := &site{names: scoped(guard.Sites, w.options.Site)}
-	names, onSite := own.guarded(all)
+func (w *writer) writeGuard(guard Guard, all *hosts) {
+	names, onSite := all.guarded(scoped(guard.Sites, w.options.Site))
 	guard.From, guard.Users = withSites(names, guard.From), w.path(guard.Users)
 	guard.When = w.paths(When(All(onSite, All(guard.When...))))
 	guard.Backtrack = backtracks(guard.Regex, guard.When)

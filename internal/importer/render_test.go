@@ -48,8 +48,12 @@ func TestEachRuleGetsThePlainestFromThatKeepsItsOrder(t *testing.T) {
 		},
 		{[]Rule{redirect(`\.htm$`, "/x"), {Rule: rules.Rule{Files: "d"}, Mount: "/a/*"}}, `/* /a/* \.htm$ > /x; /a/* > `},
 	} {
+		var result Result
+		for _, rule := range c.rules {
+			result.Add(rule)
+		}
 		var got []string
-		for _, p := range arrange(c.rules) {
+		for _, p := range arrange(result.Rules) {
 			rule := p.settled()
 			text := strings.TrimSpace(strings.Join(rule.From, " ")+" "+rule.Regex) + " > " + rule.Redirect
 			if p.unreached != "" {

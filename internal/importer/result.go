@@ -76,7 +76,7 @@ func (o Omission) String() string {
 // Result is what an importer made of its source.
 type Result struct {
 	// Rules are in the order in which the source tries them.
-	Rules []Rule
+	Rules []*Rule
 	// Guards are in any order.
 	Guards []Guard
 	// Omissions make the exit status 1.
@@ -88,7 +88,7 @@ type Result struct {
 }
 
 // Add appends a rule to the first-match list of its sites.
-func (r *Result) Add(rule Rule) { r.Rules = append(r.Rules, rule) }
+func (r *Result) Add(rule Rule) { r.Rules = append(r.Rules, &rule) }
 
 // Omit lists a directive as not translated.
 func (r *Result) Omit(at rules.Position, directive, format string, args ...any) {

@@ -12,11 +12,11 @@ import (
 // site is the rules that share a list of sites.
 type site struct {
 	names []string
-	rules []Rule
+	rules []*Rule
 }
 
 // bySite splits the rules into first-match lists, in the order of their first rules.
-func bySite(all []Rule, fallback string) []*site {
+func bySite(all []*Rule, fallback string) []*site {
 	var sites []*site
 	index := map[string]*site{}
 	for _, rule := range all {
@@ -45,12 +45,16 @@ func scoped(names []string, fallback string) []string {
 	return names
 }
 
-var siteParts = regexp.MustCompile(`(?s)^(https?://)?(.*?)(:\d+)?$`)
-
 // splitSite keeps the "://" with the scheme and the ":" with the port.
 func splitSite(name string) (scheme, host, port string) {
-	parts := siteParts.FindStringSubmatch(name)
-	return parts[1], parts[2], parts[3]
+	if strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
+		scheme = name[:strings.Index(name, "://")+len("://")]
+	}
+	host = name[len(scheme):]
+	if bare := strings.TrimRight(host, "0123456789"); bare != host && strings.HasSuffix(bare, ":") {
+		return scheme, bare[:len(bare)-1], host[len(bare)-1:]
+	}
+	return scheme, host, ""
 }
 
 func withSites(names []string, paths rules.List) rules.List {
@@ -63,24 +67,74 @@ func withSites(names []string, paths rules.List) rules.List {
 			if strings.HasPrefix(path, "/") {
 				path = name + path
 			}
-			if !slices.Contains(from, path) {
-				from = append(from, path)
+			from = append(from, path)
+		}
+	}
+	return Distinct(from)
+}
+
+// Distinct drops each text that an earlier one repeats.
+func Distinct(texts []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(texts, func(text string) bool {
+		repeated := seen[text]
+		seen[text] = true
+		return repeated
+	})
+}
+
+// hosts holds the names of all sites.
+type hosts struct {
+	names []string
+	// byEnd lists the numbers of the names under each end of their hosts: ".example.org", ".org" and "".
+	byEnd map[string][]int
+	// open is set if some rules are for every host.
+	open bool
+}
+
+func newHosts(sites []*site) *hosts {
+	h := &hosts{byEnd: map[string][]int{}}
+	for _, s := range sites {
+		h.names = append(h.names, s.names...)
+	}
+	for number, name := range h.names {
+		_, host, _ := splitSite(name)
+		h.open = h.open || host == ""
+		for i := 0; host != "" && i <= len(host); i++ {
+			if i == len(host) || host[i] == '.' {
+				h.byEnd[host[i:]] = append(h.byEnd[host[i:]], number)
 			}
 		}
 	}
-	return from
+	return h
 }
 
 // fence returns the test that keeps a site's rules away from the narrower sites inside it. The source picks the site
 // first, while here an exact path of any site comes before a prefix.
-func (s *site) fence(all []*site) rules.Condition {
-	var inside []string
-	for _, other := range all {
-		for _, name := range other.names {
-			if s.holds(name) {
-				inside = append(inside, name)
+func (h *hosts) fence(names []string) rules.Condition {
+	own := map[string]bool{}
+	for _, name := range names {
+		_, host, _ := splitSite(name)
+		own[host] = true
+	}
+	var numbers []int
+	for _, mine := range names {
+		myScheme, myHost, myPort := splitSite(mine)
+		suffix, wildcard := strings.CutPrefix(myHost, "*")
+		if myHost != "" && !wildcard {
+			continue
+		}
+		for _, number := range h.byEnd[suffix] {
+			scheme, host, port := splitSite(h.names[number])
+			if !own[host] && (scheme == "" || myScheme == "" || scheme == myScheme) && (port == "" || myPort == "" || port == myPort) {
+				numbers = append(numbers, number)
 			}
 		}
+	}
+	slices.Sort(numbers)
+	inside := make([]string, len(numbers))
+	for i, number := range numbers {
+		inside[i] = h.names[number]
 	}
 	return Not(hostTest(inside))
 }
@@ -97,14 +151,12 @@ func hostTest(names []string) rules.Condition {
 		if wildcard {
 			pattern = `.+\.` + pattern
 		}
-		if !slices.Contains(patterns, pattern) {
-			patterns = append(patterns, pattern)
-		}
+		patterns = append(patterns, pattern)
 	}
 	if patterns == nil {
 		return Constant(false)
 	}
-	return rules.Condition{Header: "Host", Matches: `^(` + strings.Join(patterns, "|") + `)(:\d+)?$`}
+	return rules.Condition{Header: "Host", Matches: `^(` + strings.Join(Distinct(patterns), "|") + `)(:\d+)?$`}
 }
 
 func hostless(name string) bool {
@@ -114,29 +166,14 @@ func hostless(name string) bool {
 
 // guarded returns the sites and the test for a guard. Beside rules for every host, one that is bound to a host is refused
 // as a hole. Those rules are fenced off from the host, so the guard tests it instead.
-func (s *site) guarded(all []*site) ([]string, rules.Condition) {
-	if slices.ContainsFunc(s.names, hostless) || !slices.ContainsFunc(all, func(other *site) bool { return slices.ContainsFunc(other.names, hostless) }) {
-		return s.names, s.fence(all)
+func (h *hosts) guarded(own []string) ([]string, rules.Condition) {
+	if !h.open || slices.ContainsFunc(own, hostless) {
+		return own, h.fence(own)
 	}
-	names := make([]string, len(s.names))
-	for i, name := range s.names {
+	names := make([]string, len(own))
+	for i, name := range own {
 		scheme, _, port := splitSite(name)
 		names[i] = scheme + port
 	}
-	return names, All(hostTest(s.names), s.fence(all))
-}
-
-func (s *site) holds(name string) bool {
-	scheme, host, port := splitSite(name)
-	held := false
-	for _, mine := range s.names {
-		myScheme, myHost, myPort := splitSite(mine)
-		if myHost == host {
-			return false
-		}
-		suffix, wildcard := strings.CutPrefix(myHost, "*")
-		held = held || host != "" && (myHost == "" || wildcard && strings.HasSuffix(host, suffix)) &&
-			(scheme == "" || myScheme == "" || scheme == myScheme) && (port == "" || myPort == "" || port == myPort)
-	}
-	return held
+	return names, All(hostTest(own), h.fence(own))
 }

@@ -11,11 +11,33 @@ import (
 	"waypost/rules"
 )
 
-// vetted returns the result without the rules that Waypost would refuse, so that one of them cannot keep the rest from
-// loading. They are listed instead.
-func (r *Result) vetted() *Result {
-	trials := make([]rules.Rule, len(r.Rules))
-	for i, rule := range r.Rules {
+// vetBatch is how many rules are compiled at once. A compiled rule takes far more memory than a written one.
+const vetBatch = 64
+
+// vetted returns the rules that Waypost would accept, so that one cannot keep the rest from loading, and the rest of
+// the result, in which the others are listed.
+func (r *Result) vetted() (kept []*Rule, rest *Result) {
+	rest = &Result{Guards: slices.Clip(r.Guards), Omissions: slices.Clip(r.Omissions), Notes: r.Notes, Files: r.Files}
+	for batch := range slices.Chunk(r.Rules, vetBatch) {
+		for i, fault := range faults(batch) {
+			switch rule := batch[i]; {
+			case fault == "" || Never(All(rule.When...)):
+				kept = append(kept, rule)
+			case rule.Respond >= http.StatusBadRequest:
+				rest.Omit(rule.Source.Position, "the rule", "%s; its paths are closed", fault)
+				rest.Close(rule.Source.Position, rule.Sites, cmp.Or(rule.Mount, NewReach(rule.Regex).folder+"*"), "")
+			default:
+				rest.Omit(rule.Source.Position, "the rule", "%s", fault)
+			}
+		}
+	}
+	return kept, rest
+}
+
+// faults says for each rule why Waypost would refuse it, or "".
+func faults(batch []*Rule) []string {
+	trials := make([]rules.Rule, len(batch))
+	for i, rule := range batch {
 		trial := rule.Rule
 		trial.Source, trial.Regex = rules.Source{Position: rules.Position{Line: i + 1}}, cmp.Or(rule.Regex, "^")
 		if trial.Backtrack = true; trial.From == nil {
@@ -25,25 +47,13 @@ func (r *Result) vetted() *Result {
 		trials[i] = trial
 	}
 	_, problems := rules.Compile(rules.Config{Rules: trials})
-	faults := map[int]string{}
+	found := make([]string, len(batch))
 	for _, problem := range problems {
-		if !problem.Warning {
-			faults[problem.Line-1] = problem.Message
+		if !problem.Warning && problem.Line > 0 {
+			found[problem.Line-1] = problem.Message
 		}
 	}
-	kept := &Result{Guards: slices.Clip(r.Guards), Omissions: slices.Clip(r.Omissions), Notes: r.Notes, Files: r.Files}
-	for i, rule := range r.Rules {
-		switch fault := faults[i]; {
-		case fault == "" || Never(All(rule.When...)):
-			kept.Add(rule)
-		case rule.Respond >= http.StatusBadRequest:
-			kept.Omit(rule.Source.Position, "the rule", "%s; its paths are closed", fault)
-			kept.Close(rule.Source.Position, rule.Sites, cmp.Or(rule.Mount, NewReach(rule.Regex).folder+"*"), "")
-		default:
-			kept.Omit(rule.Source.Position, "the rule", "%s", fault)
-		}
-	}
-	return kept
+	return found
 }
 
 // absent returns the folder or program that a rule serves, if this machine lacks it.

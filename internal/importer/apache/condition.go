@@ -28,7 +28,7 @@ func (e *evaluator) condition(rule *rewriteRule, c *rewriteCond, a *attempt) (te
 		test, err = e.compare(c, a)
 	default:
 		pattern, blind := importer.CutBlind(c.pattern)
-		usesWhole := rule.uses(func(p piece) bool { return p.kind == condGroup && p.number == 0 })
+		usesWhole := rule.usesWholeCond
 		if pattern = importer.WithCase(pattern, blind || c.blind); usesWhole {
 			pattern = wrapped(pattern)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"waypost/internal/importer"
+	"waypost/urlmatch/regexindex"
 )
 
 // follow runs the rules after one without L on its result, and adds a rule for each that changes it. It reports
@@ -22,11 +23,15 @@ func (p *pass) follow(i int, from *rewriteRule, a *attempt, d destination, statu
 		return false, nil
 	}
 	plain, awkward := seen.sample(""), seen.sample("/.-")
-	for j := i + 1 + p.rules[i].skip; j < len(p.rules); j++ {
-		later := p.rules[j]
+	resume := i + 1 + p.rules[i].skip
+	for _, number := range p.mayMatch(plain) {
+		j, later := int(number), p.rules[number]
+		if j < resume {
+			continue
+		}
 		found, certain := matchText(later, seen, plain, awkward)
 		if !certain {
-			j = p.chainEnd(j) - 1
+			resume = p.chainEnd(j)
 			continue
 		}
 		if p.steps++; p.steps > maxAttempts {
@@ -61,9 +66,32 @@ func (p *pass) follow(i int, from *rewriteRule, a *attempt, d destination, statu
 func (p *pass) needsFollowing(i int, d destination) bool {
 	rooted, _ := p.url(d, p.base)
 	lands := landing(rooted.path)
-	return p.base != cmp.Or(p.prefix, "/") || slices.ContainsFunc(p.out, func(earlier *output) bool {
-		return earlier.Source.Position != p.rules[i].at && earlier.reach().Overlaps(lands)
-	})
+	if p.base != cmp.Or(p.prefix, "/") {
+		return true
+	}
+	for _, out := range p.out[p.byPath.Len():] {
+		p.byPath.Add(out.reach(), out)
+	}
+	for earlier := range p.byPath.Overlapping(lands) {
+		if earlier.Source.Position != p.rules[i].at && earlier.reach().Overlaps(lands) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayMatch lists in order the rules that may match a text, and those that act on a mismatch too.
+func (p *pass) mayMatch(text string) []int32 {
+	if p.byText == nil {
+		expressions := make([]string, len(p.rules))
+		for i, rule := range p.rules {
+			if !rule.negated && !rule.chain {
+				expressions[i] = rule.regex
+			}
+		}
+		p.byText = regexindex.New(expressions)
+	}
+	return p.byText.Candidates(text, nil)
 }
 
 // matchText matches a rule's pattern against a text with captures in it, if the outcome does not seem to hang on them.

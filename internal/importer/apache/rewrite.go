@@ -11,6 +11,7 @@ import (
 
 	"waypost/internal/importer"
 	"waypost/rules"
+	"waypost/urlmatch/regexindex"
 )
 
 // pass is one run through a list of RewriteRules.
@@ -23,6 +24,10 @@ type pass struct {
 	// gates are what earlier rules without a target ask of later ones.
 	gates []gate
 	out   []*output
+	// byPath holds the first of out, as far as they have been asked for.
+	byPath importer.Index[*output]
+	// byText finds the rules that may match a text. It is made when it is first needed.
+	byText *regexindex.Index
 	// steps counts the rules that redirects without L have been followed into.
 	steps int
 }
@@ -73,7 +78,9 @@ func (p *pass) act(i int) {
 		p.omit(rule.directive, "%v; the path is closed", err)
 		p.Close(rule.at, p.sites, cmp.Or(p.prefix, "/")+"*", "")
 	case err != nil:
-		p.out = p.out[:written]
+		if p.out = p.out[:written]; p.byPath.Len() > written {
+			p.byPath = importer.Index[*output]{}
+		}
 		p.omit(rule.directive, "%v", err)
 	case len(p.out) == written:
 		p.out = append(p.out, p.output(rule.at, &attempt{tests: []rules.Condition{importer.Constant(false)}}, rules.Rule{}))

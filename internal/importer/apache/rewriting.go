@@ -48,6 +48,8 @@ type rewriteRule struct {
 	skip                                                  int
 	last, end, chain, proxy, passThrough                  bool
 	blind, noEscape, appendQuery, dropQuery, lastQuestion bool
+	// usesWholeCond is set where the rule has a %0.
+	usesWholeCond bool
 	// lost lists the flags that are not translated, though the rule is.
 	lost []string
 }
@@ -152,6 +154,7 @@ func (r *rewriteRule) parse(args []string) error {
 	if args[1] != "-" && !r.responds() {
 		r.target = append(text{}, parseText(args[1])...)
 	}
+	r.usesWholeCond = r.uses(func(p piece) bool { return p.kind == condGroup && p.number == 0 })
 	if r.status != 0 { // a redirect has no type or handler
 		r.lost = slices.DeleteFunc(r.lost, func(flag string) bool { return flag[0] == 'T' || flag[0] == 'H' })
 	}

@@ -168,7 +168,9 @@ type region struct {
 // whole reports whether the region is all that lies under its prefix.
 func (r region) whole() bool { return len(r.regexes) == 0 && len(r.tests) == 0 }
 
-func within(path, prefix string) bool { return strings.HasPrefix(path+"/", prefix+"/") }
+func within(path, prefix string) bool {
+	return strings.HasPrefix(path, prefix) && (len(path) == len(prefix) || path[len(prefix)] == '/')
+}
 
 // regions returns the scopes that bear on a mount, in the order in which Apache merges them.
 func (h *host) regions(m *mount) []region {

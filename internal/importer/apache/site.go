@@ -55,7 +55,7 @@ func (t *translation) translate(h *host, sites []string) {
 	s.refuseEncodedSlashes()
 	s.followRewrites()
 	for _, out := range s.outputs {
-		t.Add(out.Rule)
+		t.Rules = append(t.Rules, &out.Rule)
 	}
 	for _, set := range s.assigned {
 		if s.runs && !s.read[set.name] && !set.unset && !ownVariable.MatchString(set.name) {
@@ -170,12 +170,17 @@ func isUnrewritten(test rules.Condition) bool { return test.Rewritten && test.No
 
 // followRewrites lets the redirects that Apache would try on a rewrite's result fire after it.
 func (s *site) followRewrites() {
+	var byPath importer.Index[int]
 	for i, rewrite := range s.outputs {
 		if rewrite.landing == nil || rewrite.Final {
 			continue
 		}
 		intercepted, continues := false, false
-		for j, out := range s.outputs {
+		for j := byPath.Len(); j < len(s.outputs); j++ {
+			byPath.Add(s.outputs[j].reach(), j)
+		}
+		for j := range byPath.Overlapping(rewrite.landing) {
+			out := s.outputs[j]
 			sees := !rewrite.inServer || j > i && (!out.inServer || !rewrite.lastInServer)
 			if j == i || out.Mount != "" || sees && out.AfterRewrite || !sees && out.Redirect != "" || !out.reach().Overlaps(rewrite.landing) {
 				continue

@@ -23,7 +23,7 @@ type choice struct {
 	err error
 }
 
-// environment holds the choices of each variable, by its name in upper case.
+// environment holds the choices of each variable, by its name in upper case. The one that is tried first comes last.
 type environment map[string][]choice
 
 // assignment sets or unsets a variable.
@@ -49,7 +49,7 @@ func (e environment) set(name string, c choice) {
 	case importer.Always(c.when) && c.err == nil:
 		e[name] = []choice{c}
 	case !importer.Never(c.when):
-		e[name] = append([]choice{c}, e[name]...)
+		e[name] = append(e[name], c)
 	}
 }
 
@@ -187,7 +187,9 @@ func (e *evaluator) choices(name string) ([]choice, bool) {
 		return []choice{{err: fmt.Errorf("%%{%s} has no counterpart", name)}}, true
 	case kind == "ENV", kind == "HEADER_OR_ENV" && e.env[own] != nil:
 		e.read[strings.TrimPrefix(own, "REDIRECT_")] = true
-		return e.env[own], true
+		choices := slices.Clone(e.env[own])
+		slices.Reverse(choices)
+		return choices, true
 	}
 	return nil, false
 }

@@ -47,7 +47,7 @@ type translator struct {
 	scopes   []*scope
 	result   importer.Result
 	captures symbolic.Captures
-	entries  []symbolic.Entry
+	entries  []*symbolic.Entry
 }
 
 // Import reads one web.config, or a site's folder with every web.config in it.
@@ -215,7 +215,7 @@ func (t *translator) add(s *scope, entry symbolic.Entry) {
 		}
 		rule.ResponseHeaders.Set[header.get("name")] = header.get("value")
 	}
-	t.entries = append(t.entries, entry)
+	t.entries = append(t.entries, &entry)
 }
 
 // translatedSections and irrelevantSections are the children of system.webServer and rewrite that need no mention.

@@ -21,7 +21,7 @@ type translator struct {
 	folder   string
 	result   importer.Result
 	captures symbolic.Captures
-	entries  []symbolic.Entry
+	entries  []*symbolic.Entry
 }
 
 // Import reads a _redirects file. Given the folder that holds one, it serves that folder too.
@@ -79,7 +79,7 @@ func (t *translator) translate(at rules.Position, words []string) error {
 		err = t.act(&entry, l, &p)
 	}
 	if entry.When = p.when; err == nil {
-		t.entries = append(t.entries, entry)
+		t.entries = append(t.entries, &entry)
 	}
 	return err
 }
@@ -173,12 +173,12 @@ func (t *translator) serveFolder(file string) {
 		files.ErrorPages = map[string]string{"404": page}
 	}
 	t.entries = append(t.entries,
-		symbolic.Entry{Rule: importer.Rule{Rule: rules.Rule{Source: at, Respond: 404}}, When: rules.Condition{Path: `^/_(redirects|headers)$`}},
-		symbolic.Entry{
+		&symbolic.Entry{Rule: importer.Rule{Rule: rules.Rule{Source: at, Respond: 404}}, When: rules.Condition{Path: `^/_(redirects|headers)$`}},
+		&symbolic.Entry{
 			Rule: importer.Rule{Rule: rules.Rule{Source: at, Rewrite: "{path}.html", Final: true}},
 			When: rules.Condition{Exists: t.folder + "{path}.html", Kind: "file"},
 		},
-		symbolic.Entry{Rule: importer.Rule{Rule: files, Mount: "/*"}})
+		&symbolic.Entry{Rule: importer.Rule{Rule: files, Mount: "/*"}})
 	if headers := filepath.Join(t.folder, "_headers"); importer.IsFile(headers) {
 		t.result.Omit(rules.Position{File: headers, Line: 1}, "_headers", "only _redirects is imported, and a Basic-Auth line here needs a guard")
 		if text, err := importer.ReadText(headers); err != nil || strings.Contains(strings.ToLower(text), "basic-auth") {

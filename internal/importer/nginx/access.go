@@ -98,44 +98,44 @@ func (s *server) addGuards() {
 }
 
 func (s *server) guardEach(guard func(*server, *directive, rules.Condition), inForce func(*directive) *directive) {
-	owners, seen := make([]*directive, len(s.locations)), map[*directive]bool{nil: true}
+	owners, last, places := make([]*directive, len(s.locations)), map[*directive]int{}, map[*directive]int{}
 	for i, l := range s.locations {
 		owners[i] = inForce(l.block)
+		last[owners[i]], places[l.block] = i, i
 	}
+	seen := map[*directive]bool{nil: true}
 	for i, owner := range owners {
-		if !seen[owner] {
-			seen[owner] = true
-			guard(s, s.locations[i].block, s.reachOf(owner, owners))
+		if seen[owner] {
+			continue
 		}
+		seen[owner] = true
+		when := s.base.When
+		if place, isLocation := places[owner.parent]; isLocation && owner.parent != s.block {
+			when = s.locations[place].When
+		}
+		guard(s, s.locations[i].block, s.reachOf(owner, owners, when, last[owner]))
 	}
 }
 
-// reachOf returns the test that a request ends in one of the locations that a directive restricts.
-func (s *server) reachOf(owner *directive, owners []*directive) rules.Condition {
-	when, final := s.base.When, 0
-	for i, l := range s.locations {
-		if owners[i] == owner {
-			final = i
-		}
-		if l.block == owner.parent && l.block != s.block {
-			when = l.When
-		}
-	}
+// reachOf returns the test that a request ends in one of the locations that a directive restricts. When is the test
+// for the directive's own block, and final the place of the last such location.
+func (s *server) reachOf(owner *directive, owners []*directive, when rules.Condition, final int) rules.Condition {
 	// The last of them holds the others, unless the block that has the directive is itself left out.
 	if owner.parent.name != "location" && patternOf(s.locations[final].block) != "/" {
 		final = len(s.locations) - 1
 	}
-	var inside, outside []rules.Condition
+	var outside []rules.Condition
 	var outsidePaths []string
-	for i, l := range s.locations {
-		switch here := symbolic.Unnamed(l.When); {
-		case owners[i] == owner:
-			inside = append(inside, here)
-		case deniesAll(l.block) && l.block.own("return") == nil:
-		case (i <= final || l.block == owner.parent) && symbolic.Possible(importer.All(here, when)):
+	for _, i := range s.around(when) {
+		switch l := s.locations[i]; {
+		case owners[i] == owner, i > final && l.block != owner.parent, deniesAll(l.block) && l.block.own("return") == nil:
+		case symbolic.Possible(importer.All(symbolic.Unnamed(l.When), when)):
+			here := symbolic.Unnamed(l.When)
 			tests := []rules.Condition{here}
-			for _, earlier := range inside {
-				if symbolic.Possible(importer.All(here, earlier)) {
+			for _, j := range s.around(here) {
+				if j >= i || owners[j] != owner {
+					continue
+				} else if earlier := symbolic.Unnamed(s.locations[j].When); symbolic.Possible(importer.All(here, earlier)) {
 					tests = append(tests, importer.Not(earlier))
 				}
 			}

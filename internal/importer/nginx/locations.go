@@ -80,12 +80,16 @@ func (s *server) search(block *directive, outer symbolic.Found) (decisive, prefi
 	slices.SortStableFunc(prefixBlocks, func(a, b *directive) int { return cmp.Compare(len(patternOf(b)), len(patternOf(a))) })
 
 	regexesApply := importer.Constant(true)
-	for i, d := range prefixBlocks {
-		here := narrowed(outer, pathStartsWith(patternOf(d)))
-		var longer []rules.Condition
-		for _, other := range prefixBlocks[:i] {
-			if strings.HasPrefix(patternOf(other), patternOf(d)) {
-				longer = append(longer, pathStartsWith(patternOf(other)))
+	inside := map[string][]rules.Condition{} // for each prefix, the tests of the blocks so far that start with it
+	for _, d := range prefixBlocks {
+		inside[patternOf(d)] = nil
+	}
+	for _, d := range prefixBlocks {
+		pattern := patternOf(d)
+		here, longer := narrowed(outer, pathStartsWith(pattern)), inside[pattern]
+		for end := range len(pattern) + 1 {
+			if tests, isPrefix := inside[pattern[:end]]; isPrefix {
+				inside[pattern[:end]] = append(tests, pathStartsWith(pattern))
 			}
 		}
 		isLongest := importer.Not(importer.Any(longer...))
@@ -123,12 +127,27 @@ func narrowed(outer symbolic.Found, test rules.Condition) symbolic.Found {
 
 // locate returns the location that nginx picks for a path, or nil if none does.
 func (s *server) locate(path string) *location {
-	for _, l := range s.locations {
-		if symbolic.Possible(importer.All(l.When, rules.Condition{Path: importer.Exact(path)})) {
+	exact := rules.Condition{Path: importer.Exact(path)}
+	for _, i := range s.around(exact) {
+		if l := s.locations[i]; symbolic.Possible(importer.All(l.When, exact)) {
 			return l
 		}
 	}
 	return nil
+}
+
+// around lists in order the places of the locations that a request which passes the test may be in, and perhaps more.
+func (s *server) around(when rules.Condition) []int {
+	return slices.Compact(slices.Sorted(s.byPath.Overlapping(pathsOf(when))))
+}
+
+// pathsOf returns a reach that holds the paths for which a test can hold. It is never empty.
+func pathsOf(when rules.Condition) *importer.Reach {
+	regex, _ := symbolic.Narrowest(symbolic.Unnamed(when))
+	if reach := importer.NewReach(regex); !reach.Empty() {
+		return reach
+	}
+	return importer.NewReach("")
 }
 
 func (s *server) named(name string) *directive {

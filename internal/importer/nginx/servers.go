@@ -23,7 +23,9 @@ type server struct {
 	base symbolic.Found
 
 	locations []*location
-	entries   []symbolic.Entry
+	// byPath holds the places of the locations in that list.
+	byPath  importer.Index[int]
+	entries []*symbolic.Entry
 }
 
 // claim is a name that a server answers on a listener. The name "" stands for every other.
@@ -165,15 +167,17 @@ func (s *server) same(other *server) bool {
 
 // bothSchemes drops repeats, and writes a site that is there under both schemes once.
 func bothSchemes(sites []string) (merged []string) {
+	named := map[string]bool{}
 	for _, site := range sites {
-		if _, bare, ok := strings.Cut(site, "://"); ok && slices.Contains(sites, "http://"+bare) && slices.Contains(sites, "https://"+bare) {
+		named[site] = true
+	}
+	for _, site := range sites {
+		if _, bare, ok := strings.Cut(site, "://"); ok && named["http://"+bare] && named["https://"+bare] {
 			site = bare
 		}
-		if !slices.Contains(merged, site) {
-			merged = append(merged, site)
-		}
+		merged = append(merged, site)
 	}
-	return merged
+	return importer.Distinct(merged)
 }
 
 func (t *translator) regexServer(block *directive, name, site string) *server {
@@ -192,10 +196,13 @@ func (t *translator) regexServer(block *directive, name, site string) *server {
 // translate adds the server's rules and guards to the result.
 func (s *server) translate(alone bool) {
 	s.locations = s.order(s.block, s.base)
+	for i, l := range s.locations {
+		s.byPath.Add(pathsOf(l.When), i)
+	}
 	top := &scope{server: s, block: s.block, sight: symbolic.PassedURL, variables: map[string]symbolic.Choice{}}
 	top.enter(s.base)
 	if top.run(s.block.children) == answered {
-		s.locations = nil
+		s.locations, s.byPath = nil, importer.Index[int]{}
 	}
 	for _, l := range s.locations {
 		// Without a last rule, the rules that these are included in decide what is left.
@@ -210,6 +217,6 @@ func (s *server) translate(alone bool) {
 
 func (s *server) add(rule importer.Rule, when rules.Condition, sight symbolic.Sight) *symbolic.Entry {
 	rule.Sites = s.sites
-	s.entries = append(s.entries, symbolic.Entry{Rule: rule, When: when, Sight: sight})
-	return &s.entries[len(s.entries)-1]
+	s.entries = append(s.entries, &symbolic.Entry{Rule: rule, When: when, Sight: sight})
+	return s.entries[len(s.entries)-1]
 }

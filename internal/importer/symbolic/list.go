@@ -44,32 +44,42 @@ type target struct {
 }
 
 // Rules turns a first-match list into rules. It leaves out those that can never match.
-func Rules(entries []Entry) []importer.Rule {
+func Rules(entries []*Entry) []*importer.Rule {
 	targets := targetsOf(entries)
-	var list []importer.Rule
+	firstPassed := slices.IndexFunc(entries, func(entry *Entry) bool { return entry.PassesOn && entry.landing() != "" })
+	var list []*importer.Rule
 	for place, entry := range entries {
 		rule, possible := settle(entry.Rule, entry.When)
 		if !possible {
 			continue
 		}
-		rewritten, passed := meets(targets, rule.Regex, place)
+		rewritten, passed := true, 0 <= firstPassed && firstPassed < place
+		if len(targets) <= maxTargets {
+			rewritten, passed = meets(targets, rule.Regex, place)
+		}
 		switch sees := entry.Sight == EveryURL || entry.Sight == PassedURL && passed; {
 		case rule.Redirect != "":
 			rule.AfterRewrite = sees && rewritten
 		case rewritten && !sees:
 			rule.When = append(rule.When, rules.Condition{Rewritten: true, Not: true})
 		}
-		list = append(list, rule)
+		list = append(list, &rule)
 	}
 	return list
 }
 
 var reference = regexp.MustCompile(`\\\{[^}]*\\\}`)
 
-func targetsOf(entries []Entry) map[string]*target {
+// landing returns the path that the entry rewrites to, or "".
+func (e *Entry) landing() string {
+	path, _, _ := strings.Cut(e.Rule.Rewrite+e.Rule.Fallback, "?")
+	return path
+}
+
+func targetsOf(entries []*Entry) map[string]*target {
 	targets := map[string]*target{}
 	for place, entry := range entries {
-		path, _, _ := strings.Cut(entry.Rule.Rewrite+entry.Rule.Fallback, "?")
+		path := entry.landing()
 		if path == "" {
 			continue
 		}
@@ -92,7 +102,7 @@ func meets(targets map[string]*target, regex string, place int) (rewritten, pass
 	}
 	reach := importer.NewReach(regex)
 	for _, t := range targets {
-		if !slices.Equal(t.makers, []int{place}) && (len(targets) > maxTargets || t.reach.Overlaps(reach)) {
+		if !slices.Equal(t.makers, []int{place}) && t.reach.Overlaps(reach) {
 			rewritten, passed = true, passed || t.passedFrom >= 0 && t.passedFrom < place
 		}
 		if passed {

@@ -106,8 +106,8 @@ func Possible(when rules.Condition) bool {
 	return possible
 }
 
-// Split takes the narrowest test on the path out of a condition, and drops the other tests that it decides.
-func Split(when rules.Condition) (regex string, rest []rules.Condition, possible bool) {
+// Narrowest takes the narrowest test on the path out of a condition.
+func Narrowest(when rules.Condition) (regex string, rest []rules.Condition) {
 	tests := importer.When(importer.All(when))
 	best, bestRank := -1, -1
 	for i, test := range tests {
@@ -117,9 +117,15 @@ func Split(when rules.Condition) (regex string, rest []rules.Condition, possible
 			}
 		}
 	}
-	if best >= 0 {
-		regex, tests = tests[best].Path, slices.Delete(slices.Clone(tests), best, best+1)
+	if best < 0 {
+		return "", tests
 	}
+	return tests[best].Path, slices.Delete(slices.Clone(tests), best, best+1)
+}
+
+// Split is Narrowest, but drops the other tests that the regex decides.
+func Split(when rules.Condition) (regex string, rest []rules.Condition, possible bool) {
+	regex, tests := Narrowest(when)
 	if when = importer.All(tests...); len(tests) > 0 {
 		when = newPaths(regex).decide(when)
 	}
