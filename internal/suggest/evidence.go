@@ -77,68 +77,71 @@ func truth(holds bool) float64 {
 }
 
 // compare gathers the clues that lie in the two URLs themselves.
-func (s *site) compare(old, target *page) (e evidence) {
+func (p *probe) compare(target *page) (e evidence) {
+	old, o := p.old, p.overlap(target)
 	e[always] = 1
-	e[oldWordsFound], e[newWordsFound] = s.cover(old.words, target.words), s.cover(target.words, old.words)
-	e[oldLeafFound], e[newLeafFound] = s.cover(old.leaf, target.words), s.cover(target.leaf, old.words)
-	e[oldNameFound], e[newNameFound] = s.cover(old.last, target.last), s.cover(target.last, old.last)
-	e[oldParentFound], e[newParentFound] = s.cover(old.parent, target.words), s.cover(target.parent, old.words)
-	_, rarity := s.mass(old.leaf, target.leaf)
-	e[sharedRarity] = math.Log1p(rarity)
-	s.compareNames(old, target, &e)
+	e[oldWordsFound], e[newWordsFound] = o.old.cover(old, whole), o.target.cover(target, whole)
+	e[oldLeafFound], e[newLeafFound] = o.old.cover(old, leaf), o.target.cover(target, leaf)
+	e[oldNameFound], e[newNameFound] = o.both.cover(old, lastName), o.both.cover(target, lastName)
+	e[oldParentFound], e[newParentFound] = o.old.cover(old, parent), o.target.cover(target, parent)
+	e[sharedRarity] = math.Log1p(float64(o.both.mass[leaf]))
+	e[sameWords] = truth(len(old.words) == len(target.words) && int(o.both.count[whole]) == len(old.words))
+	e[wholeOldName] = truth(o.old.count[lastName] == old.sizes.count[lastName])
+	e[wholeNewName] = truth(o.target.count[lastName] == target.sizes.count[lastName])
+	p.compareNames(target, &e)
 
 	e[sameFolder] = truth(old.folder() == target.folder())
 	e[oldFolderItself] = truth(slices.Contains(old.trail, target.self()))
 	e[otherFormat] = truth(old.format != target.format)
 	e[sameDownload] = truth(old.format != "" && old.format == target.format) * e[sameName]
-	numbers := shared(old.numbers, target.numbers)
-	e[numbersLost] = math.Log1p(float64(len(old.numbers) - numbers))
-	e[numbersAdded] = truth(len(old.numbers) > numbers && len(target.numbers) > numbers)
-	e[pagesBelow] = math.Log1p(float64(s.below[target.self()])) / 4
+	lost := old.sizes.count[numbers] - o.both.count[numbers]
+	e[numbersLost] = math.Log1p(float64(lost))
+	e[numbersAdded] = truth(lost > 0 && target.sizes.count[numbers] > o.both.count[numbers])
 	e[depthGained] = float64(len(target.names)-len(old.names)) / 4
-	for _, word := range old.last {
-		e[unknownWords] += truth(len(s.holders[word]) == 0) / float64(len(old.last))
+	if below := p.below[target.self()]; below > 0 {
+		e[pagesBelow] = math.Log1p(float64(below)) / 4
+		// A page whose name the new site has no word for is likely to have been folded into one above it.
+		for _, w := range old.words {
+			if w.in.has(lastName) && len(p.holders[w.term]) == 0 {
+				e[unknownWords] += 1 / float64(old.sizes.count[lastName])
+			}
+		}
 	}
-	// A page whose name the new site has no word for is likely to have been folded into one above it.
-	e[unknownWords] *= truth(s.below[target.self()] > 0)
 	return e
 }
 
-func (s *site) compareNames(old, target *page, e *evidence) {
-	name := target.name(0)
+func (p *probe) compareNames(target *page, e *evidence) {
+	old, name := p.old, target.name(0)
 	if name == old.name(0) {
 		e[sameName], e[sameSpelling] = 1, truth(old.spelling == target.spelling)
 		e[sameRareName] = 1
 		if name >= 0 {
-			e[sameRareName] /= float64(len(s.holders[name]))
+			e[sameRareName] /= float64(len(p.holders[name]))
 		}
 	} else {
 		e[nameOfOldParent] = truth(name == old.name(1))
-		e[folderOfOld] = e[nameOfOldParent] * truth(s.below[target.self()] > 0 || target.name(1) == old.name(2))
+		e[folderOfOld] = e[nameOfOldParent] * truth(p.below[target.self()] > 0 || target.name(1) == old.name(2))
 		e[nameOfOldFolder] = truth(slices.Contains(old.names, name))
 		e[oldNameAsFolder] = truth(slices.Contains(target.names, old.name(0)))
 	}
 	e[repeatedName] = truth((name == target.name(1)) != (old.name(0) == old.name(1)))
 	e[sameParent] = truth(old.name(1) == target.name(1))
-	e[sameWords] = truth(slices.Equal(old.words, target.words))
-	e[similarLetters] = 2 * float64(shared(old.grams, target.grams)) / float64(len(old.grams)+len(target.grams)+1)
+	e[similarLetters] = 2 * float64(p.sharedGrams(target)) / float64(len(old.grams)+len(target.grams)+1)
 	e[nameInName] = truth(len(old.spelling) > 2 && strings.Contains(target.spelling, old.spelling))
-	e[wholeOldName] = truth(shared(old.last, target.words) == len(old.last))
-	e[wholeNewName] = truth(shared(target.last, old.words) == len(target.last))
 }
 
 // consult adds the clues that come from how the old URL's neighbours moved.
 func (n *neighbours) consult(index int32, e *evidence) {
-	old, target := n.old, &n.site.pages[index]
-	for _, word := range old.words {
-		if !slices.Contains(target.words, word) {
-			e[either(old.leaf, word, leafWordsLost, folderWordsLost)] += n.site.rarity[word] * n.keeps(word)
+	old, target := n.old, &n.pages[index]
+	for _, w := range old.words {
+		if !target.has(w.term) {
+			e[either(w, leafWordsLost, folderWordsLost)] += n.rarity[w.term] * n.keeps(w.term)
 		}
 	}
-	for _, word := range target.words {
-		if !slices.Contains(old.words, word) {
-			surprise := -math.Log(n.chance(habit{addsWord, word})+1e-3) / 7
-			e[either(target.leaf, word, leafWordsAdded, folderWordsAdded)] += max(surprise, 0)
+	for _, w := range target.words {
+		if n.marks[w.term] == 0 {
+			surprise := -math.Log(n.chance(habit{addsWord, w.term})+1e-3) / 7
+			e[either(w, leafWordsAdded, folderWordsAdded)] += max(surprise, 0)
 		}
 	}
 	for _, clue := range []int{leafWordsLost, folderWordsLost, leafWordsAdded, folderWordsAdded} {
@@ -146,7 +149,7 @@ func (n *neighbours) consult(index int32, e *evidence) {
 	}
 	folders := target.folders()
 	for _, folder := range folders {
-		lift := (n.chance(habit{landsUnder, folder}) + 0.02) / (n.site.share(folder) + 0.02)
+		lift := (n.chance(habit{landsUnder, folder}) + 0.02) / (n.share(folder) + 0.02)
 		e[branchLift] += math.Log(lift) / float64(len(folders))
 	}
 	e[folderChance] = n.chance(habit{landsIn, target.folder()})
@@ -157,8 +160,8 @@ func (n *neighbours) consult(index int32, e *evidence) {
 	e[rivalClaim] = n.rival(index)
 }
 
-func either(leaf []term, word term, inLeaf, inFolder int) int {
-	if slices.Contains(leaf, word) {
+func either(w word, inLeaf, inFolder int) int {
+	if w.in.has(leaf) {
 		return inLeaf
 	}
 	return inFolder

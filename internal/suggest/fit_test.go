@@ -84,8 +84,9 @@ func fit(sites []migration) *model {
 func lessonsOf(site migration, m *matcher, t *tally, winnerOnly bool) (lessons []lesson) {
 	// A large site counts for more than a small one, but not by its whole size.
 	weight := math.Sqrt(1000 / float64(len(site.olds)))
+	p := m.newProbe()
 	for i, old := range site.olds {
-		options := m.gather(i, t, nil)
+		options := m.gather(p, i, t, nil)
 		if len(options) == 0 {
 			continue
 		}

@@ -22,9 +22,9 @@ const (
 // habitsOf lists what the move from old to target does.
 func habitsOf(old, target *page) []habit {
 	habits := []habit{{landsOn, target.self()}, {landsIn, target.folder()}, {graftsOnto, graft(old, target)}}
-	for _, word := range target.words {
-		if !slices.Contains(old.words, word) {
-			habits = append(habits, habit{addsWord, word})
+	for _, w := range target.words {
+		if !old.has(w.term) {
+			habits = append(habits, habit{addsWord, w.term})
 		}
 	}
 	for _, folder := range target.folders() {
@@ -48,15 +48,16 @@ type vote struct {
 	weight float64
 }
 
-type folderHabit struct {
-	folder term
-	habit
+// folderHabit is a folder and a habit in one number, which a map finds much sooner than a struct of three.
+type folderHabit uint64
+
+func (h habit) in(folder term) folderHabit {
+	return folderHabit(folder)<<34 | folderHabit(h.term)<<3 | folderHabit(h.kind)
 }
 
 // tally is what the guesses of one round say of the whole migration. Each question to it leaves out the asker's
 // own vote, or a wrong guess would confirm itself.
 type tally struct {
-	site  *site
 	votes []vote
 	// voters sums the votes in each old folder, and habits those among them with each habit.
 	voters []float64
@@ -72,7 +73,7 @@ type tally struct {
 func newTally(s *site, olds []page, votes []vote) *tally {
 	terms := len(s.rarity)
 	t := &tally{
-		site: s, votes: votes, voters: make([]float64, terms), habits: map[folderHabit]float64{},
+		votes: votes, voters: make([]float64, terms), habits: map[folderHabit]float64{},
 		had: make([]float64, terms), kept: make([]float64, terms),
 		claims: make([][2]float64, len(s.pages)), favourites: map[term][]candidate{},
 	}
@@ -84,13 +85,13 @@ func newTally(s *site, olds []page, votes []vote) *tally {
 	}
 	for i, v := range votes {
 		if v.weight > 0 {
-			t.count(&olds[i], v, members)
+			t.count(&olds[i], &s.pages[v.page], v, members)
 		}
 	}
 	for i, v := range votes {
 		if v.weight > 0 {
 			folder := olds[i].folder()
-			c := candidate{v.page, t.habits[folderHabit{folder, habit{landsOn, s.pages[v.page].self()}}]}
+			c := candidate{v.page, t.habits[habit{landsOn, s.pages[v.page].self()}.in(folder)]}
 			if !slices.Contains(t.favourites[folder], c) {
 				t.favourites[folder] = keepBest(t.favourites[folder], c, 3)
 			}
@@ -99,8 +100,7 @@ func newTally(s *site, olds []page, votes []vote) *tally {
 	return t
 }
 
-func (t *tally) count(old *page, v vote, members []int32) {
-	target := &t.site.pages[v.page]
+func (t *tally) count(old, target *page, v vote, members []int32) {
 	habits := habitsOf(old, target)
 	for _, folder := range old.trail {
 		if members[folder] == 1 {
@@ -108,13 +108,13 @@ func (t *tally) count(old *page, v vote, members []int32) {
 		}
 		t.voters[folder] += v.weight
 		for _, h := range habits {
-			t.habits[folderHabit{folder, h}] += v.weight
+			t.habits[h.in(folder)] += v.weight
 		}
 	}
-	for _, word := range old.words {
-		t.had[word] += v.weight
-		if slices.Contains(target.words, word) {
-			t.kept[word] += v.weight
+	for _, w := range old.words {
+		t.had[w.term] += v.weight
+		if target.has(w.term) {
+			t.kept[w.term] += v.weight
 		}
 	}
 	claims := &t.claims[v.page]
@@ -124,19 +124,16 @@ func (t *tally) count(old *page, v vote, members []int32) {
 // neighbours is the tally as one old URL sees it.
 type neighbours struct {
 	*tally
-	old *page
+	*probe
 	own vote
-	// ownHabits and ownWords are those of the own vote.
+	// ownHabits are those of the own vote.
 	ownHabits []habit
-	ownWords  []term
-	chances   map[habit]float64
 }
 
-func (t *tally) around(old *page, i int) *neighbours {
-	n := &neighbours{tally: t, old: old, own: t.votes[i], chances: make(map[habit]float64, 128)}
+func (t *tally) around(p *probe, i int) *neighbours {
+	n := &neighbours{tally: t, probe: p, own: t.votes[i]}
 	if n.own.weight > 0 {
-		target := &t.site.pages[n.own.page]
-		n.ownHabits, n.ownWords = habitsOf(old, target), target.words
+		n.ownHabits = habitsOf(p.old, &p.pages[n.own.page])
 	}
 	return n
 }
@@ -149,12 +146,12 @@ func (n *neighbours) chance(h habit) float64 {
 		return chance
 	}
 	const trustInParent = 2
-	chance = n.site.share(h.term)
+	chance = n.share(h.term)
 	switch h.kind {
 	case landsOn:
-		chance = 1 / float64(len(n.site.pages))
+		chance = 1 / float64(len(n.pages))
 	case landsIn:
-		chance = float64(n.site.within[h.term]) / float64(len(n.site.pages))
+		chance = float64(n.within[h.term]) / float64(len(n.pages))
 	}
 	own := 0.0
 	if slices.Contains(n.ownHabits, h) {
@@ -163,7 +160,7 @@ func (n *neighbours) chance(h habit) float64 {
 	votes := 1.0
 	for _, folder := range n.old.trail {
 		if votes > 1e-9 { // a folder has no more votes than its parent
-			votes = max(n.habits[folderHabit{folder, h}]-own, 0)
+			votes = max(n.habits[h.in(folder)]-own, 0)
 		}
 		chance = (votes + trustInParent*chance) / (max(n.voters[folder]-n.own.weight, 0) + trustInParent)
 	}
@@ -173,11 +170,11 @@ func (n *neighbours) chance(h habit) float64 {
 
 // keeps tells how likely a word of the old URL is to survive the move.
 func (n *neighbours) keeps(word term) float64 {
-	if len(n.site.holders[word]) == 0 {
+	if len(n.holders[word]) == 0 {
 		return 0
 	}
 	kept := n.kept[word]
-	if slices.Contains(n.ownWords, word) {
+	if n.own.weight > 0 && n.pages[n.own.page].has(word) {
 		kept -= n.own.weight
 	}
 	return (kept + 0.7) / (n.had[word] - n.own.weight + 1)

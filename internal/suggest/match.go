@@ -10,6 +10,8 @@ import (
 const (
 	// shortlist is how many candidates of the first round are judged again.
 	shortlist = 24
+	// hopeless is how far behind the best, in the logarithm of odds, a candidate is that no votes would save.
+	hopeless = 6
 	// laterRounds is how often the votes are counted and every URL is judged again in their light.
 	laterRounds = 2
 )
@@ -31,7 +33,9 @@ type matcher struct {
 	model      *model
 	olds       []page
 	candidates [][]int32
-	votes      []vote
+	// dismissed sums the odds, against the best, of the candidates that were dropped as hopeless.
+	dismissed []float64
+	votes     []vote
 }
 
 // newMatcher reads both lists and finds the candidates. There must be a new page.
@@ -46,12 +50,16 @@ func newMatcher(olds, news []text, weights *model) *matcher {
 	}
 	pages := read(news)
 	words.sealed = true
-	m := &matcher{model: weights, olds: read(olds), candidates: make([][]int32, len(olds)), votes: make([]vote, len(olds))}
-	m.site = newSite(pages, len(words.terms))
-	m.inParallel(func(from, to int) {
-		scores := make([]float32, len(pages))
+	m := &matcher{
+		model: weights, olds: read(olds),
+		candidates: make([][]int32, len(olds)), dismissed: make([]float64, len(olds)), votes: make([]vote, len(olds)),
+	}
+	m.site = newSite(pages, len(words.terms), len(words.grams))
+	m.inParallel(func(p *probe, from, to int) {
 		for i := from; i < to; i++ {
-			m.candidates[i] = m.withFolders(&m.olds[i], m.search(&m.olds[i], scores))
+			m.measure(&m.olds[i])
+			p.aim(&m.olds[i])
+			m.candidates[i] = m.withFolders(p.old, p.search())
 		}
 	})
 	return m
@@ -76,10 +84,10 @@ func with(pages []int32, page int32) []int32 {
 	return append(pages, page)
 }
 
-func (m *matcher) inParallel(work func(from, to int)) {
+func (m *matcher) inParallel(work func(p *probe, from, to int)) {
 	var workers sync.WaitGroup
 	for count, worker := runtime.GOMAXPROCS(0), 0; worker < count; worker++ {
-		workers.Go(func() { work(len(m.olds)*worker/count, len(m.olds)*(worker+1)/count) })
+		workers.Go(func() { work(m.newProbe(), len(m.olds)*worker/count, len(m.olds)*(worker+1)/count) })
 	}
 	workers.Wait()
 }
@@ -96,10 +104,10 @@ func (m *matcher) match() []vote {
 // round judges every old URL, in the light of the last round's tally if there was one.
 func (m *matcher) round(t *tally) {
 	votes := make([]vote, len(m.olds))
-	m.inParallel(func(from, to int) {
+	m.inParallel(func(p *probe, from, to int) {
 		var found []evidence
 		for i := from; i < to; i++ {
-			if found = m.gather(i, t, found[:0]); len(found) == 0 {
+			if found = m.gather(p, i, t, found[:0]); len(found) == 0 {
 				continue
 			}
 			ranked, winner := m.rank(i, t, found)
@@ -107,25 +115,36 @@ func (m *matcher) round(t *tally) {
 			if t != nil {
 				votes[i].weight = logistic(winner.weigh(&m.model.sure))
 			}
-			m.candidates[i] = pagesOf(ranked)
+			m.keepHopeful(i, ranked)
 		}
 	})
 	m.votes = votes
 }
 
+// keepHopeful leaves an old URL the candidates that could still win. The odds of the rest go on lowering its confidence.
+func (m *matcher) keepHopeful(i int, ranked []candidate) {
+	for last := len(ranked) - 1; ranked[last].score < ranked[0].score-hopeless; last-- {
+		m.dismissed[i] += math.Exp(ranked[last].score - ranked[0].score)
+		ranked = ranked[:last]
+	}
+	m.candidates[i] = pagesOf(ranked)
+}
+
 // gather appends the evidence on each candidate of an old URL.
-func (m *matcher) gather(i int, t *tally, found []evidence) []evidence {
+func (m *matcher) gather(p *probe, i int, t *tally, found []evidence) []evidence {
 	old := &m.olds[i]
+	p.aim(old)
 	var around *neighbours
 	if t != nil {
-		around = t.around(old, i)
+		around = t.around(p, i)
 		for _, favourite := range t.favourites[old.folder()] {
 			m.candidates[i] = with(m.candidates[i], favourite.page)
 			m.candidates[i] = with(m.candidates[i], m.pageAt[m.pages[favourite.page].folder()])
 		}
 	}
+	p.fetch(m.candidates[i], true)
 	for k, target := range m.candidates[i] {
-		found = append(found, m.compare(old, &m.pages[target]))
+		found = append(found, p.compare(&m.pages[target]))
 		if around != nil {
 			around.consult(target, &found[k])
 		}
@@ -139,12 +158,12 @@ func (m *matcher) rank(i int, t *tally, found []evidence) ([]candidate, *evidenc
 	if t != nil {
 		weights = &m.model.later
 	}
-	ranked := make([]candidate, 0, shortlist+1)
+	ranked := make([]candidate, 0, shortlist)
 	for k, target := range m.candidates[i] {
 		ranked = keepBest(ranked, candidate{target, found[k].weigh(weights)}, shortlist)
 	}
 	// Each score is the logarithm of odds against "none of these", which so has the score 0.
-	others := 0.0
+	others := m.dismissed[i]
 	for _, c := range ranked[1:] {
 		others += math.Exp(c.score - ranked[0].score)
 	}

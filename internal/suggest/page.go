@@ -1,6 +1,7 @@
 package suggest
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -12,18 +13,42 @@ const (
 	longestSegment = 200
 )
 
+// part is a set of a URL's words. A word is in several.
+type part uint8
+
+const (
+	whole    part = iota // all words
+	leaf                 // those of the last segment
+	lastName             // those of the last name
+	parent               // those of the name before it
+	numbers
+	parts
+)
+
+// partSet holds a bit for each part.
+type partSet uint8
+
+func (s partSet) has(p part) bool { return s&(1<<p) != 0 }
+
+// word is a word of one URL.
+type word struct {
+	term term
+	in   partSet
+}
+
 // page is a URL taken apart for comparing. In /shop/Tools.Hammer-XL.html the leaf is "Tools.Hammer-XL",
 // and the names are shop, tools and hammerxl.
 type page struct {
-	// words, leaf, last and parent are sorted sets of words: of all, of the leaf, of the last name and of the one before.
-	words, leaf, last, parent []term
-	names                     []term
+	// words is sorted, and holds each word once.
+	words []word
+	// sizes tells how much each part holds, once the site is known.
+	sizes sizes
+	names []term
 	// trail holds the root and then the path up to each name. Its last entry is the page itself.
 	trail []term
-	// spelling is the last name as it was written, and grams are its letters in sorted threes.
+	// spelling is the last name as it was written, and grams is the set of its letters in threes.
 	spelling string
-	grams    []uint32
-	numbers  []term
+	grams    []int32
 	// format is the extension of a download, and empty for a web page.
 	format string
 }
@@ -53,28 +78,55 @@ func (v *vocabulary) read(url text) page {
 		if segment == "" || i < len(url.segments)-mostSegments {
 			continue
 		}
-		p.leaf = nil
+		p.move(leaf, whole)
 		for _, name := range splitNames(segment) {
-			p.parent, p.last, p.spelling = p.last, nil, name
+			p.move(parent, whole)
+			p.move(lastName, parent)
+			p.spelling = name
 			var letters string
 			for _, run := range runs(name) {
-				for _, word := range v.words(run) {
-					id := v.term(wordKind, word)
-					p.last, letters = append(p.last, id), letters+word
-					if word[0] >= '0' && word[0] <= '9' {
-						p.numbers = append(p.numbers, id)
+				for _, text := range v.words(run) {
+					w := word{v.term(wordKind, text), 1<<whole | 1<<leaf | 1<<lastName}
+					if text[0] >= '0' && text[0] <= '9' {
+						w.in |= 1 << numbers
 					}
+					p.words, letters = append(p.words, w), letters+text
 				}
 			}
 			trail += "/" + strings.ToLower(name)
 			p.trail = append(p.trail, v.term(folderKind, trail))
 			p.names = append(p.names, v.term(nameKind, letters))
-			p.words, p.leaf = append(p.words, p.last...), append(p.leaf, p.last...)
 		}
 	}
-	p.words, p.leaf, p.last, p.parent, p.numbers = set(p.words), set(p.leaf), set(p.last), set(p.parent), set(p.numbers)
-	p.grams = trigrams(strings.ToLower(strings.Join(runs(p.spelling), "")))
+	p.words = joinRepeats(p.words)
+	p.grams = v.trigrams(strings.ToLower(strings.Join(runs(p.spelling), "")))
 	return p
+}
+
+// move takes the words of one part into another.
+func (p *page) move(from, to part) {
+	for i := range p.words {
+		if w := &p.words[i]; w.in.has(from) {
+			w.in = w.in&^(1<<from) | 1<<to
+		}
+	}
+}
+
+func joinRepeats(words []word) []word {
+	slices.SortFunc(words, func(a, b word) int { return cmp.Compare(a.term, b.term) })
+	joined := words[:0]
+	for _, w := range words {
+		if last := len(joined) - 1; last >= 0 && joined[last].term == w.term {
+			joined[last].in |= w.in
+		} else {
+			joined = append(joined, w)
+		}
+	}
+	return joined
+}
+
+func (p *page) has(t term) bool {
+	return slices.ContainsFunc(p.words, func(w word) bool { return w.term == t })
 }
 
 // cutExtension drops the extensions of a segment, and all of an index document's name.
@@ -108,33 +160,14 @@ func splitNames(segment string) []string {
 	return append(names, string(letters[start:]))
 }
 
-func trigrams(text string) []uint32 {
+func (v *vocabulary) trigrams(text string) []int32 {
 	text = "^" + text + "$"
-	grams := make([]uint32, 0, len(text))
-	for i := 2; i < len(text); i++ {
-		grams = append(grams, uint32(text[i-2])<<16|uint32(text[i-1])<<8|uint32(text[i]))
+	grams := make([]int32, len(text)-2)
+	for i := range grams {
+		grams[i] = v.gram(text[i:])
 	}
-	return set(grams)
-}
-
-func set[Member term | uint32](members []Member) []Member {
-	slices.Sort(members)
-	return slices.Compact(members)
-}
-
-// shared counts the members of both sorted sets.
-func shared[Member term | uint32](a, b []Member) (count int) {
-	for len(a) > 0 && len(b) > 0 {
-		switch {
-		case a[0] < b[0]:
-			a = a[1:]
-		case a[0] > b[0]:
-			b = b[1:]
-		default:
-			a, b, count = a[1:], b[1:], count+1
-		}
-	}
-	return count
+	slices.Sort(grams)
+	return slices.Compact(grams)
 }
 
 // name returns the last name but back, or -1 past the root.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 // site is the list of new pages, indexed by term.
 type site struct {
 	pages []page
+	// grams counts the different threes of letters in both lists.
+	grams int
 	// holders lists the pages that hold each word or name.
 	holders [][]int32
 	// below counts the pages under each folder at any depth, and within those right in it.
@@ -24,14 +27,14 @@ type site struct {
 	pageAt []int32
 	// rarity is each word's and name's inverse document frequency, from 0 to 1.
 	rarity []float64
-	// leafMass is the summed rarity of each page's leaf.
-	leafMass []float64
+	// leafMass is the summed rarity of each page's leaf, kept apart from the pages because a search reads thousands.
+	leafMass []float32
 }
 
-func newSite(pages []page, terms int) *site {
+func newSite(pages []page, terms, grams int) *site {
 	s := &site{
-		pages: pages, holders: make([][]int32, terms), below: make([]int32, terms), within: make([]int32, terms),
-		pageAt: slices.Repeat([]int32{-1}, terms), rarity: make([]float64, terms), leafMass: make([]float64, len(pages)),
+		pages: pages, grams: grams, holders: make([][]int32, terms), below: make([]int32, terms), within: make([]int32, terms),
+		pageAt: slices.Repeat([]int32{-1}, terms), rarity: make([]float64, terms), leafMass: make([]float32, len(pages)),
 	}
 	for i := range pages {
 		for _, t := range searchTerms(&pages[i], 1) {
@@ -50,33 +53,18 @@ func newSite(pages []page, terms int) *site {
 		s.rarity[t] = math.Log(all/float64(max(len(holders), 1))) / math.Log(all)
 	}
 	for i := range pages {
-		s.leafMass[i], _ = s.mass(pages[i].leaf, nil)
+		s.measure(&pages[i])
+		s.leafMass[i] = pages[i].sizes.mass[leaf]
 	}
 	return s
 }
 
 func searchTerms(p *page, names int) []term {
-	return slices.Concat(p.words, p.names[max(len(p.names)-names, 0):])
-}
-
-// mass returns the summed rarity of words, and of those among them that are also in others.
-func (s *site) mass(words, others []term) (all, found float64) {
-	for _, word := range words {
-		all += s.rarity[word]
-		for len(others) > 0 && others[0] < word {
-			others = others[1:]
-		}
-		if len(others) > 0 && others[0] == word {
-			found += s.rarity[word]
-		}
+	terms := make([]term, 0, len(p.words)+names)
+	for _, w := range p.words {
+		terms = append(terms, w.term)
 	}
-	return all, found
-}
-
-// cover is the share of words, by rarity, that are in others.
-func (s *site) cover(words, others []term) float64 {
-	all, found := s.mass(words, others)
-	return found / (all + 1e-3)
+	return append(terms, p.names[max(len(p.names)-names, 0):]...)
 }
 
 // share is how much of the site holds a term or lies under it.
@@ -84,14 +72,14 @@ func (s *site) share(t term) float64 {
 	return (float64(len(s.holders[t])) + float64(s.below[t]) + 0.5) / float64(len(s.pages)+1)
 }
 
-// search finds the pages that share most with old, reading the rarest terms first. scores is zeroed scratch space.
-func (s *site) search(old *page, scores []float32) []int32 {
+// search finds the pages that share most with the old one, reading the rarest terms first.
+func (p *probe) search() []int32 {
+	old, scores, seen := p.old, p.scores, p.seen[:0]
 	terms := searchTerms(old, 2)
-	slices.SortStableFunc(terms, func(a, b term) int { return cmp.Compare(len(s.holders[a]), len(s.holders[b])) })
-	var seen []int32
+	slices.SortStableFunc(terms, func(a, b term) int { return cmp.Compare(len(p.holders[a]), len(p.holders[b])) })
 	budget := searchBudget
 	for _, t := range terms {
-		holders := s.holders[t]
+		holders := p.holders[t]
 		if len(holders) > budget {
 			if len(seen) >= searchResults {
 				break
@@ -99,8 +87,8 @@ func (s *site) search(old *page, scores []float32) []int32 {
 			holders = holders[:budget]
 		}
 		budget -= len(holders)
-		weight := float32(s.rarity[t]) + 1e-3
-		if t == old.name(0) || slices.Contains(old.leaf, t) {
+		weight := float32(p.rarity[t]) + 1e-3
+		if t == old.name(0) || p.marks[t].has(leaf) {
 			weight *= 2
 		}
 		for _, i := range holders {
@@ -110,15 +98,18 @@ func (s *site) search(old *page, scores []float32) []int32 {
 			scores[i] += weight
 		}
 	}
-	rough := make([]candidate, 0, 3*searchResults+1)
+	p.seen = seen
+	rough := make([]candidate, 0, 3*searchResults)
 	for _, i := range seen {
-		rough = keepBest(rough, candidate{page: i, score: float64(scores[i]) - 0.3*s.leafMass[i]}, 3*searchResults)
+		rough = keepBest(rough, candidate{page: i, score: float64(scores[i] - 0.3*p.leafMass[i])}, 3*searchResults)
 		scores[i] = 0
 	}
-	best := make([]candidate, 0, searchResults+1)
+	best := make([]candidate, 0, searchResults)
+	p.fetch(pagesOf(rough), false)
 	for _, c := range rough {
-		p := &s.pages[c.page]
-		c.score = s.cover(old.words, p.words) + s.cover(old.leaf, p.words) + s.cover(p.words, old.words) + s.cover(p.leaf, old.words)
+		target := &p.pages[c.page]
+		o := p.overlap(target)
+		c.score = o.old.cover(old, whole) + o.old.cover(old, leaf) + o.target.cover(target, whole) + o.target.cover(target, leaf)
 		best = keepBest(best, c, searchResults)
 	}
 	return pagesOf(best)
@@ -135,14 +126,15 @@ func keepBest(best []candidate, c candidate, limit int) []candidate {
 	if len(best) == limit && c.score <= best[limit-1].score {
 		return best
 	}
-	at, _ := slices.BinarySearchFunc(best, c.score, func(other candidate, score float64) int {
-		if other.score >= score {
-			return -1
-		}
-		return 1
-	})
-	best = slices.Insert(best, at, c)
-	return best[:min(len(best), limit)]
+	return insertBest(best, c, limit)
+}
+
+func insertBest(best []candidate, c candidate, limit int) []candidate {
+	at := sort.Search(len(best), func(i int) bool { return best[i].score < c.score })
+	best = append(best[:min(len(best), limit-1)], c)
+	copy(best[at+1:], best[at:])
+	best[at] = c
+	return best
 }
 
 func pagesOf(candidates []candidate) []int32 {

@@ -90,6 +90,8 @@ type term = int32
 // vocabulary numbers the terms of both lists. Once the new list is in, it reads old URLs in the new site's words.
 type vocabulary struct {
 	terms map[string]term
+	// grams numbers the threes of letters.
+	grams map[uint32]int32
 	// splits holds how each run of the new site splits into words, by its lower-case form.
 	splits map[string][]string
 	// known holds the new site's words, and typos each of them less one letter.
@@ -101,7 +103,8 @@ type vocabulary struct {
 
 func newVocabulary() *vocabulary {
 	return &vocabulary{
-		terms: map[string]term{}, splits: map[string][]string{}, known: map[string]bool{}, typos: map[string]string{},
+		terms: map[string]term{}, grams: map[uint32]int32{}, splits: map[string][]string{},
+		known: map[string]bool{}, typos: map[string]string{},
 	}
 }
 
@@ -117,6 +120,16 @@ func (v *vocabulary) term(kind, text string) term {
 	if !ok {
 		id = term(len(v.terms))
 		v.terms[kind+text] = id
+	}
+	return id
+}
+
+func (v *vocabulary) gram(letters string) int32 {
+	key := uint32(letters[0])<<16 | uint32(letters[1])<<8 | uint32(letters[2])
+	id, ok := v.grams[key]
+	if !ok {
+		id = int32(len(v.grams))
+		v.grams[key] = id
 	}
 	return id
 }
