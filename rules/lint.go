@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -19,14 +20,24 @@ type linter struct {
 	hasCertificate func(host string) bool
 	hasRewrites    bool
 	problems       Problems
+	// followed holds the examples of rules with tests. Thousands of those may have the same one.
+	followed map[example]bool
 	// reported holds the places of each kind of finding, by the kind's name in the plural.
 	reported map[string]map[Position]bool
 }
 
+// example is what tells the linter's requests apart.
+type example struct {
+	url    urlmatch.URL
+	port   int
+	method string
+}
+
 // Lint finds loops, which are errors, and chains and rules or rows that can never fire, which are warnings. Each finding
-// rests on an example URL. The function decide is Decide, or one that also looks at the disk.
+// rests on an example URL. The function decide is Decide, or one that also looks at the disk; it is called from
+// several goroutines.
 func (t *Table) Lint(decide func(*Request) Decision, hasCertificate func(host string) bool) Problems {
-	l := &linter{hasCertificate: hasCertificate, reported: map[string]map[Position]bool{}}
+	l := &linter{hasCertificate: hasCertificate, followed: map[example]bool{}, reported: map[string]map[Position]bool{}}
 	l.walker = walker{Table: t, walkOf: map[string]int{}, decide: func(s *search) Decision {
 		d := decide(s.request)
 		if errors.Is(d.Err, ErrTooManyRewrites) && l.isNew("loops", d.Rewrites[0].Position()) {
@@ -35,19 +46,13 @@ func (t *Table) Lint(decide func(*Request) Decision, hasCertificate func(host st
 		}
 		return d
 	}}
-	l.ifMissing = walker{Table: t, walkOf: map[string]int{}, decide: func(s *search) Decision {
-		d := s.resolve(&s.asked, liveRules)
-		if s.sawDeferred {
-			return s.resolve(&s.asked, deferredRules)
-		}
-		return d
-	}}
+	l.ifMissing = walker{Table: t, walkOf: map[string]int{}, decide: (*search).ifMissing}
 	l.hasRewrites = slices.ContainsFunc(t.routes, func(r *route) bool { return r.action == Rewrite || r.fallback != nil })
 	for _, e := range t.entries {
 		l.lintEntry(e)
 	}
-	for r := range t.rows.all() {
-		l.lintRow(r)
+	for _, id := range t.rows.where(func(r *row) bool { return !l.isSound(r, decide) }) {
+		l.lintRow(t.rows.read(id))
 	}
 	for kind, places := range l.reported {
 		if more := len(places) - maxFindings; more > 0 {
@@ -83,11 +88,11 @@ func (l *linter) follow(request *Request) {
 				describeHops(hops[start:]))
 		}
 	}
-	if len(hops) > 0 && hops[0].Reason == ToHTTPS {
+	if len(hops) > 0 && hops[0].reason == ToHTTPS {
 		hops = hops[1:]
 	}
-	if len(hops) > 1 && hops[0].Rule != nil && l.isNew("chains", hops[0].Position()) {
-		l.problems.Warnf(hops[0].Position(), "point it straight at the last URL", "redirects make a chain: %s", describeHops(hops))
+	if len(hops) > 1 && hops[0].written && l.isNew("chains", hops[0].at) {
+		l.problems.Warnf(hops[0].at, "point it straight at the last URL", "redirects make a chain: %s", describeHops(hops))
 	}
 }
 
@@ -152,15 +157,22 @@ func (l *linter) lintEntry(e *entry) {
 	var lost *Request
 	var winner Decision
 	for u := range e.Pattern.Samples() {
-		requests := l.variants(u, e.Pattern.Site, e.Value.methods)
-		if _, ok := e.Pattern.Match(&requests[0].URL, requests[0].Port); !ok {
+		if _, ok := e.Pattern.Match(&u, cmp.Or(e.Pattern.Site.Port, u.EffectivePort())); !ok {
 			continue
 		}
 		alive := false
-		for _, request := range requests {
+		for _, request := range l.variants(u, e.Pattern.Site, e.Value.methods) {
+			key := example{request.URL, request.Port, request.Method}
+			isFollowed := request.Method == "OTHER" || l.followed[key]
+			if alive && isFollowed {
+				continue
+			}
 			d := l.contest(request, e.Value)
-			if d.first().route == e.Value && request.Method != "OTHER" {
+			if d.first().route == e.Value && !isFollowed {
 				l.follow(request)
+				if e.Value.when != nil {
+					l.followed[key] = true
+				}
 			}
 			alive = alive || d.first().route == e.Value || l.mayFollowRewrite(e.Value, &d)
 			if lost == nil {
@@ -181,6 +193,41 @@ func (l *linter) mayFollowRewrite(r *route, winner *Decision) bool {
 	first := winner.first()
 	skipped := first.route != nil && (first.Row != 0 || first.route.action == Redirect || first.route.action == Rewrite)
 	return l.hasRewrites && (r.rule.AfterRewrite || r.action != Redirect && r.line == 0 && skipped)
+}
+
+// isSound reports whether a row wins its URL and leads to no further redirect, as nearly all do. It takes two decisions,
+// where finding out what else is the case takes four or more.
+func (l *linter) isSound(r *row, decide func(*Request) Decision) bool {
+	request := l.Example(r.example())
+	request.HasCertificate = l.hasCertificate
+	s := l.newSearch(request)
+	if r.site.Port == 0 && s.hasCertificate(r.site.Host) {
+		s = s.next(s.withScheme(s.asked, "https"))
+	}
+	s.supposed = &r.route.when
+	d := s.resolve(&s.asked, liveRules)
+	if d.route != r.route || d.Row != r.line || len(d.Rewrites) > 0 || s.sawDeferred {
+		return false
+	}
+	ahead, ok := s.follow(&d)
+	if !ok {
+		return true
+	}
+	// Deciding on another row's URL would flatten its whole chain.
+	if l.rowMayTake(&ahead.asked) || l.hasDeferred && ahead.ifMissing().Action == Redirect {
+		return false
+	}
+	d = decide(ahead.request)
+	return d.Action != Redirect && d.Err == nil
+}
+
+// ifMissing decides as if every page were missing.
+func (s *search) ifMissing() Decision {
+	d := s.resolve(&s.asked, liveRules)
+	if s.sawDeferred {
+		return s.resolve(&s.asked, deferredRules)
+	}
+	return d
 }
 
 func (l *linter) lintRow(r row) {

@@ -22,6 +22,20 @@ func (r *row) example() urlmatch.URL {
 	return u
 }
 
+// hop is a redirect on a walk. A Decision is too large to keep for each link of a long chain.
+type hop struct {
+	// key is the same for all spellings of the request.
+	key, url, location string
+	// at is where the rule or row was written. Without one, written is false and reason tells why it redirects.
+	at      Position
+	written bool
+	reason  Reason
+}
+
+func (s *search) walkKey() string {
+	return s.request.Method + s.asked.Scheme + s.asked.Authority() + s.asked.Normal + "?" + s.asked.Query + "#" + s.asked.Anchor
+}
+
 // walker follows redirects from example URLs. It passes each URL once, so a long chain costs no more than its length.
 type walker struct {
 	*Table
@@ -33,15 +47,14 @@ type walker struct {
 }
 
 // walk returns the redirects that follow from a request, and where in them a loop starts, or -1.
-func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
+func (w *walker) walk(request *Request) (hops []hop, loopStart int) {
 	w.walks++
 	at, prefixHops := w.newSearch(request), 0
-	var urls []string
 	for {
-		url := at.request.Method + at.asked.Scheme + at.asked.Authority() + at.asked.Normal + "?" + at.asked.Query + "#" + at.asked.Anchor
-		switch earlier := w.walkOf[url]; {
+		key := at.walkKey()
+		switch earlier := w.walkOf[key]; {
 		case earlier == w.walks:
-			return hops, slices.Index(urls, url)
+			return hops, slices.IndexFunc(hops, func(h hop) bool { return h.key == key })
 		case prefixHops > MaxHops:
 			// The URL grows with each round, so none repeats, but the rules do.
 			return firstRound(hops)
@@ -52,12 +65,13 @@ func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
 		if d.Action != Redirect {
 			return hops, -1
 		}
-		if d.URL = at.asked; !d.exact() {
+		if !d.exact() {
 			prefixHops++
 		}
+		hops = append(hops, hop{key, at.asked.String(), d.Location, d.Position(), d.Rule != nil, d.Reason})
 		// Most walks end after one hop, and are not worth remembering.
-		if hops, urls = append(hops, d), append(urls, url); len(hops) > 1 {
-			w.walkOf[urls[0]], w.walkOf[url] = w.walks, w.walks
+		if len(hops) > 1 {
+			w.walkOf[hops[0].key], w.walkOf[key] = w.walks, w.walks
 		}
 		var ok bool
 		if at, ok = at.follow(&d); !ok {
@@ -67,9 +81,9 @@ func (w *walker) walk(request *Request) (hops []Decision, loopStart int) {
 }
 
 // firstRound cuts the hops of a loop after the first rule that comes again, and returns where that one first came.
-func firstRound(hops []Decision) ([]Decision, int) {
+func firstRound(hops []hop) ([]hop, int) {
 	for end := range hops {
-		if start := slices.IndexFunc(hops[:end], func(d Decision) bool { return d.Position() == hops[end].Position() }); start >= 0 {
+		if start := slices.IndexFunc(hops[:end], func(h hop) bool { return h.at == hops[end].at }); start >= 0 {
 			return hops[:end+1], start
 		}
 	}
@@ -77,26 +91,26 @@ func firstRound(hops []Decision) ([]Decision, int) {
 }
 
 // describeHops shows redirects with the place of each.
-func describeHops(hops []Decision) string {
+func describeHops(hops []hop) string {
 	const shown = 6
 	var text strings.Builder
-	for i := range hops[:min(len(hops), shown)] {
-		place := string(hops[i].Reason)
-		if hops[i].Rule != nil {
-			place = hops[i].Position().String()
+	for _, h := range hops[:min(len(hops), shown)] {
+		place := string(h.reason)
+		if h.written {
+			place = h.at.String()
 		}
-		text.WriteString(hops[i].URL.String() + " (" + place + ") -> ")
+		text.WriteString(h.url + " (" + place + ") -> ")
 	}
 	if len(hops) > shown {
 		return text.String() + "..."
 	}
-	return text.String() + hops[len(hops)-1].Location
+	return text.String() + hops[len(hops)-1].location
 }
 
 // loopPlace returns the first line that takes part in a loop, so that each loop is reported once wherever it is entered.
-func loopPlace(hops []Decision) (at Position) {
+func loopPlace(hops []hop) (at Position) {
 	for i := range hops {
-		if p := hops[i].Position(); p.Line != 0 && (at.Line == 0 || p.File < at.File || p.File == at.File && p.Line < at.Line) {
+		if p := hops[i].at; p.Line != 0 && (at.Line == 0 || p.File < at.File || p.File == at.File && p.Line < at.Line) {
 			at = p
 		}
 	}
@@ -126,8 +140,7 @@ func (c *compiler) findRowLoops() {
 	}
 	for r := range c.rows.leadingOn() {
 		from := urlmatch.URL{Scheme: "http", Host: r.site.Host}
-		if next, ok := from.Resolve(r.to); ok && (next.Host == from.Host || c.Names(next.Host)) &&
-			(c.rows.mayHoldExact(next.Host, next.Normal) || c.rows.prefixCount > 0 && c.prefixRowTakes(&next)) {
+		if next, ok := from.Resolve(r.to); ok && (next.Host == from.Host || c.Names(next.Host)) && c.rowMayTake(&next) {
 			try(r.example())
 		}
 	}
@@ -138,7 +151,8 @@ func (c *compiler) findRowLoops() {
 	}
 }
 
-func (t *Table) prefixRowTakes(u *urlmatch.URL) bool {
+func (t *Table) rowMayTake(u *urlmatch.URL) bool {
 	var buffer [8]*entry
-	return slices.ContainsFunc(t.index.Candidates(u, u.Port, buffer[:0]), func(e *entry) bool { return e.Value.line != 0 })
+	return t.rows.mayHoldExact(u.Host, u.Normal) || t.rows.prefixCount > 0 &&
+		slices.ContainsFunc(t.index.Candidates(u, u.Port, buffer[:0]), func(e *entry) bool { return e.Value.line != 0 })
 }

@@ -3,9 +3,11 @@ package rules
 import (
 	"cmp"
 	"encoding/binary"
-	"iter"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"waypost/urlmatch"
 )
@@ -174,19 +176,24 @@ func (s *rowStore) decode(record string) (r row, size int) {
 	return r, size + -size&(recordAlign-1)
 }
 
-// all yields the rows in the order in which they were read.
-func (s *rowStore) all() iter.Seq[row] {
-	return func(yield func(row) bool) {
-		for i, block := range s.blocks {
-			for offset := 0; offset < len(block); {
-				r, size := s.decode(block[offset:])
-				if !s.repeats[idAt(i, offset)] && !yield(r) {
-					return
+// where returns the rows that pass a test, in the order in which they were read. The test runs on all cores.
+func (s *rowStore) where(test func(*row) bool) []recordID {
+	found := make([][]recordID, len(s.blocks))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, block := range s.blocks {
+		workers.Go(func() error {
+			var r row
+			for offset, size := 0, 0; offset < len(block); offset += size {
+				if r, size = s.decode(block[offset:]); !s.repeats[idAt(i, offset)] && test(&r) {
+					found[i] = append(found[i], idAt(i, offset))
 				}
-				offset += size
 			}
-		}
+			return nil
+		})
 	}
+	_ = workers.Wait() // None fails.
+	return slices.Concat(found...)
 }
 
 // exact returns the rows for this very spelling, from the most specific.

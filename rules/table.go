@@ -55,12 +55,12 @@ type compiler struct {
 }
 
 // Compile builds a table, and reads the files of its maps. The table is of no use if the problems have Failed.
+// It takes over the lists of rules, maps and guards, which must not be changed or compiled again.
 func Compile(config Config) (*Table, Problems) {
 	c := &compiler{Table: &Table{config: config, routeOf: map[*Rule]*route{}, nearRules: map[string][]*entry{}, hosts: map[string]bool{}}}
-	c.config.Rules = slices.Clone(config.Rules)
 	c.compileSpeller()
 	for i := range config.Rules {
-		c.compileRule(&c.config.Rules[i])
+		c.compileRule(&config.Rules[i])
 	}
 	c.rows = newRowStore(&c.speller)
 	for i := range config.Maps {

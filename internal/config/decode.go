@@ -83,7 +83,7 @@ func (d *decoder) decodeTable(name string, table map[string]tomlValue, into refl
 		meant := key
 		if fields[key] == nil {
 			var hint string
-			meant, hint = hintForKey(key, name, fields)
+			meant, hint = d.guessAt(unknownKey{key, name, into.Type()})
 			d.errorf(at.at(key), hint, "unknown key `%s`", key)
 			// Reading it as the key that was meant spares the user errors that only follow from this one.
 			if _, alsoThere := table[meant]; meant == "" || alsoThere {

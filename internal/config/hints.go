@@ -22,6 +22,22 @@ var synonyms = map[string]string{
 	"headers": "response_headers", "host": "site", "htpasswd": "users",
 }
 
+type unknownKey struct {
+	key, table string
+	in         reflect.Type
+}
+
+type guess struct{ meant, hint string }
+
+func (l *loader) guessAt(unknown unknownKey) (meant, hint string) {
+	g, known := l.guesses[unknown]
+	if !known {
+		g.meant, g.hint = hintForKey(unknown.key, unknown.table, l.fieldsOf(unknown.in))
+		l.guesses[unknown] = g
+	}
+	return g.meant, g.hint
+}
+
 // hintForKey returns the key that was most likely meant, if any, and what to tell the user.
 func hintForKey(key, table string, known fields) (meant, hint string) {
 	names := slices.Sorted(maps.Keys(known))

@@ -33,6 +33,10 @@ type loader struct {
 	config   Config
 	problems rules.Problems
 	fields   map[reflect.Type]fields
+	// guesses remembers what was said of each unknown key, since a generated file repeats its mistakes.
+	guesses map[unknownKey]guess
+	// ruleLists holds the rules of each file. They are large, so they are joined once.
+	ruleLists [][]rules.Rule
 	// seen holds the real path of each file that was read; open lists those being read.
 	seen map[string]bool
 	open []string
@@ -48,9 +52,17 @@ func Load(path string) (*Config, rules.Problems) {
 }
 
 func load(path string) *loader {
-	l := &loader{fields: map[reflect.Type]fields{}, seen: map[string]bool{}, broken: map[rules.Position]bool{}}
+	l := &loader{
+		fields: map[reflect.Type]fields{}, guesses: map[unknownKey]guess{}, seen: map[string]bool{}, broken: map[rules.Position]bool{},
+	}
 	l.config.Source.File = path
-	l.include(path, rules.Position{})
+	l.include(path, realPath(path), rules.Position{})
+	if len(l.ruleLists) == 1 {
+		l.config.Rules = l.ruleLists[0]
+	} else {
+		l.config.Rules = slices.Concat(l.ruleLists...)
+	}
+	l.ruleLists = nil
 	for _, m := range l.config.Maps {
 		if m.File != "" {
 			l.config.Inputs = append(l.config.Inputs, m.Source.Path(m.File))
@@ -63,7 +75,7 @@ func load(path string) *loader {
 }
 
 // include adds the tables of a file, after those of the files that it includes.
-func (l *loader) include(path string, from rules.Position) {
+func (l *loader) include(path, resolved string, from rules.Position) {
 	l.config.Inputs = append(l.config.Inputs, path)
 	text, err := readText(path)
 	if err != nil {
@@ -79,12 +91,12 @@ func (l *loader) include(path string, from rules.Position) {
 		l.config.File, l.config.Source = file, source
 		l.config.Rules, l.config.Maps, l.config.Guards, l.config.Tests = nil, nil, nil, nil
 	}
-	l.seen[realPath(path)], l.open = true, append(l.open, realPath(path))
+	l.seen[resolved], l.open = true, append(l.open, resolved)
 	for i, pattern := range file.Include {
 		l.includeAll(source.Path(pattern), pattern, source.At("include."+strconv.Itoa(i)))
 	}
 	l.open = l.open[:len(l.open)-1]
-	l.config.Rules, l.config.Maps = append(l.config.Rules, file.Rules...), append(l.config.Maps, file.Maps...)
+	l.ruleLists, l.config.Maps = append(l.ruleLists, file.Rules), append(l.config.Maps, file.Maps...)
 	l.config.Guards, l.config.Tests = append(l.config.Guards, file.Guards...), append(l.config.Tests, file.Tests...)
 }
 
@@ -108,12 +120,12 @@ func (l *loader) includeAll(path, written string, at rules.Position) {
 		l.problems.Errorf(at, "remove one of the includes", "include %q makes a cycle", written)
 	}
 	for _, path := range paths {
-		switch {
-		case l.seen[realPath(path)]:
+		switch resolved := realPath(path); {
+		case l.seen[resolved]:
 		case len(l.open) > MaxIncludeDepth:
 			l.problems.Errorf(at, "include it from a file nearer the top", "include %q is more than %d files deep", written, MaxIncludeDepth)
 		default:
-			l.include(path, at)
+			l.include(path, resolved, at)
 		}
 	}
 }

@@ -112,7 +112,7 @@ func File(path string, options Options) Rows {
 // Read reads a table from a stream. Its content tells the format.
 func Read(from io.Reader, options Options) Rows {
 	return func(yield func(*Row, *Error) bool) {
-		buffered := bufio.NewReaderSize(from, bufferSize)
+		buffered := bufio.NewReaderSize(from, len(zipMagic)) // Larger reads pass it by.
 		magic, err := buffered.Peek(len(zipMagic))
 		switch {
 		case err != nil && !errors.Is(err, io.EOF):

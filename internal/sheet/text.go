@@ -55,7 +55,7 @@ func readText(from io.Reader, encoding string, yield func(*Row, *Error) bool) {
 	text := bufio.NewReaderSize(decoded, bufferSize)
 	head, _ := text.Peek(bufferSize) // The scanner meets the same error.
 	r := textReader{dialect: sniff(head), lines: bufio.NewScanner(text)}
-	r.lines.Buffer(make([]byte, bufferSize), maxLineSize)
+	r.lines.Buffer(make([]byte, len(head)), maxLineSize)
 	r.lines.Split(ScanLine)
 	r.read(yield)
 }

@@ -79,10 +79,10 @@ func bestNamed(headings []string, names []*regexp.Regexp) []int {
 // headings returns the plain names in a row. Where spaces split the cells, "Old" and "URL" are joined again.
 func headings(row *sheet.Row) (names []string) {
 	for _, cell := range row.Cells {
-		name := plainName(cell)
 		if bytes.HasPrefix(cell, []byte("/")) || bytes.Contains(cell, []byte("://")) {
 			return nil
 		}
+		name := plainName(cell)
 		if last := len(names) - 1; row.Separator == sheet.Space && last >= 0 && isKnownName(names[last]+name, 1) {
 			names[last] += name
 			continue
