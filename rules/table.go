@@ -121,6 +121,17 @@ func (t *Table) Rules() []*Rule {
 	return all
 }
 
+// MapsByFile returns the rules that stand for maps, by the file that their rows' positions name.
+func (t *Table) MapsByFile() map[string][]*Rule {
+	byFile := map[string][]*Rule{}
+	for _, r := range t.routes {
+		if r.mapFile != "" {
+			byFile[r.mapFile] = append(byFile[r.mapFile], r.rule)
+		}
+	}
+	return byFile
+}
+
 // Guards returns the guards in file order.
 func (t *Table) Guards() []*Guard {
 	all := make([]*Guard, len(t.config.Guards))

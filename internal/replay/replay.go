@@ -10,7 +10,6 @@ import (
 	"maps"
 	"net/http"
 	"runtime"
-	"slices"
 	"sync"
 
 	"waypost/internal/urllist"
@@ -60,8 +59,8 @@ type hits struct {
 type run struct {
 	Options
 	routes *proxy.Routes
-	// maps holds the rules that stand for maps.
-	maps []*rules.Rule
+	// maps holds the rules that stand for maps, by their files.
+	maps map[string][]*rules.Rule
 
 	seed    maphash.Seed
 	indexOf map[uint64]int32
@@ -82,9 +81,8 @@ type run struct {
 func Run(ctx context.Context, routes *proxy.Routes, files []string, options Options) (*Report, error) {
 	r := &run{
 		Options: options, routes: routes, seed: maphash.MakeSeed(), indexOf: map[uint64]int32{},
-		batches: make(chan []visit, 4), used: map[*rules.Rule]bool{},
+		batches: make(chan []visit, 4), used: map[*rules.Rule]bool{}, maps: routes.Table().MapsByFile(),
 	}
-	r.maps = slices.DeleteFunc(routes.Table().Rules(), func(rule *rules.Rule) bool { return len(rule.From) > 0 })
 	if options.Live == nil {
 		routes.FreezeDisk()
 	}

@@ -73,10 +73,12 @@ type Rule struct {
 }
 
 func (r *run) report(unreadable urllist.Unreadable) *Report {
-	report := &Report{LostURLs: []URL{}, Chains: []URL{}, UnusedRules: []Rule{}, Unreadable: unreadable}
+	report := &Report{UnusedRules: []Rule{}, Unreadable: unreadable}
 	for index, count := range r.hits {
 		report.add(r.fates[index], count)
 	}
+	report.LostURLs = make([]URL, 0, min(report.Lost.URLs, len(r.notable)))
+	report.Chains = make([]URL, 0, min(report.Chained.URLs, len(r.notable)))
 	for _, v := range r.notable {
 		switch count := r.hits[v.index]; {
 		case count.worked && v.outcome == lost:
@@ -85,6 +87,7 @@ func (r *run) report(unreadable urllist.Unreadable) *Report {
 			report.Chains = append(report.Chains, v.listed(count.good))
 		}
 	}
+	r.notable = nil
 	for _, urls := range [][]URL{report.LostURLs, report.Chains} {
 		slices.SortFunc(urls, func(a, b URL) int {
 			if a.Hits != b.Hits {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"strings"
 
 	"waypost/proxy"
@@ -60,7 +59,7 @@ func (r *run) judge(v *visit, used map[*rules.Rule]bool) verdict {
 		for _, step := range plan.Rewrites {
 			used[step.Rule] = true
 		}
-		if plan.Row != 0 && len(r.maps) > 1 {
+		if plan.Row != 0 && (len(r.maps) > 1 || len(r.maps[plan.Position().File]) > 1) {
 			r.markFlattened(*hops[i].Request, used)
 		}
 	}
@@ -72,10 +71,8 @@ func (r *run) markFlattened(request rules.Request, used map[*rules.Rule]bool) {
 	request.Trace = new(rules.Trace)
 	decision := r.routes.Table().Decide(&request)
 	for _, hop := range request.Trace.FlattenedBy(&decision) {
-		for _, rule := range r.maps {
-			if rule.Name == filepath.Base(hop.At.File) {
-				used[rule] = true
-			}
+		for _, rule := range r.maps[hop.At.File] {
+			used[rule] = true
 		}
 	}
 }
