@@ -204,7 +204,7 @@ func (l *list) blockers(p *placed, reaches []*Reach, most int) (all []*placed) {
 				for earlier := range s.Overlapping(reach) {
 					if len(all)+len(found) == most {
 						break
-					} else if p.meets(earlier, reach) && p.overtakes(earlier) {
+					} else if p.overtakes(earlier) && p.meets(earlier, reach) {
 						found[earlier] = true
 					}
 				}

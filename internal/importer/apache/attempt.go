@@ -161,12 +161,14 @@ func (e *evaluator) either(rule *rewriteRule, conds []*rewriteCond, all []*attem
 		}
 		// Apache lets a last condition with OR fail.
 		if !conds[len(conds)-1].or {
-			a.tests = append(slices.Clip(a.tests), importer.Any(tests...))
+			a.tests = append(a.tests, importer.Any(tests...))
 		}
 		if captured != nil {
 			a.condGroups = captured
 		}
-		if !importer.Never(importer.All(a.tests...)) {
+		// A contradiction with an older test shows when the rule is written.
+		const latest = 16
+		if !importer.Never(importer.All(a.tests[max(0, len(a.tests)-latest):]...)) {
 			kept = append(kept, a)
 		}
 	}

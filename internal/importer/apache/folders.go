@@ -45,8 +45,12 @@ func (s *site) serve(m *mount) {
 	}
 	m.restricted = slices.ContainsFunc(regions, func(r region) bool { return r.fromAccessFile && r.access.restricts() })
 	places := s.places(m, slices.Clone(regions))
+	var byURL importer.Tree[*place]
 	for _, p := range places {
-		s.translatePlace(m, p, places)
+		byURL.Add(p.url, p)
+	}
+	for _, p := range places {
+		s.translatePlace(m, p, &byURL)
 	}
 	s.arrange(places)
 	s.guard(m, regions)
@@ -57,9 +61,8 @@ func (s *site) serve(m *mount) {
 
 // answered reports whether the server's own rules take every request for the mount.
 func (s *site) answered(m *mount) bool {
-	reach := importer.NewReach(m.paths())
 	return !slices.ContainsFunc(s.outputs, func(out *output) bool { return out.Rewrite != "" }) && slices.ContainsFunc(s.outputs, func(out *output) bool {
-		return len(out.When) == 0 && (out.Mount == "" || within(m.url, strings.TrimSuffix(out.Mount, "/*"))) && out.reach().Covers(reach)
+		return len(out.When) == 0 && (out.Mount == "" || within(m.url, strings.TrimSuffix(out.Mount, "/*"))) && out.reach().Covers(m.reach())
 	})
 }
 
@@ -81,7 +84,7 @@ func (s *site) listUnserved(regions []region) {
 
 // places returns the mount's own folder and the configured ones in it, each before those inside it.
 func (s *site) places(m *mount, regions []region) []*place {
-	byPrefix := map[string][]int{}
+	var byPrefix importer.Tree[region]
 	urls := []string{m.url}
 	for i, r := range regions {
 		if r.prefix != m.url && within(r.prefix, m.url) && !importer.IsFolder(m.folder(r.prefix)) {
@@ -89,22 +92,12 @@ func (s *site) places(m *mount, regions []region) []*place {
 		} else if within(r.prefix, m.url) {
 			urls = append(urls, r.prefix)
 		}
-		byPrefix[regions[i].prefix] = append(byPrefix[regions[i].prefix], i)
+		byPrefix.Add(regions[i].prefix, regions[i])
 	}
 	slices.SortFunc(urls, func(a, b string) int { return cmp.Compare(a+"/", b+"/") })
 	var places []*place
 	for _, url := range slices.Compact(urls) {
-		var holding []int
-		for end := range len(url) + 1 {
-			if end == len(url) || url[end] == '/' {
-				holding = append(holding, byPrefix[url[:end]]...)
-			}
-		}
-		p := &place{url: url}
-		for _, i := range slices.Sorted(slices.Values(holding)) {
-			p.regions = append(p.regions, regions[i])
-		}
-		places = append(places, p)
+		places = append(places, &place{url: url, regions: byPrefix.Holding(url)})
 	}
 	return places
 }
@@ -115,16 +108,18 @@ func (m *mount) folder(url string) string {
 
 // ownsRewriting reports whether the region's rules are those of a folder, and see the path after it.
 func (r region) ownsRewriting() bool {
-	return r.rewriting.configured && r.rank == byFolder && r.whole() && depth(r.folder) >= depth(r.mount.disk)
+	return r.rewriting.configured && r.rank == byFolder && r.whole() && r.depth >= depth(r.mount.disk)
 }
 
-func (s *site) translatePlace(m *mount, p *place, all []*place) {
+func (s *site) translatePlace(m *mount, p *place, all *importer.Tree[*place]) {
 	parent := &place{rewriting: rewriting{engine: s.own.rewriting.engine}}
+	holding := all.Holding(p.url)
+	if len(holding) > 1 {
+		parent = holding[len(holding)-2]
+	}
 	var except []string
-	for _, other := range all {
-		if other != p && within(p.url, other.url) {
-			parent = other
-		} else if other != p && within(other.url, p.url) && slices.ContainsFunc(other.regions, func(r region) bool { return r.prefix == other.url && r.ownsRewriting() }) {
+	for _, other := range all.Below(p.url) {
+		if slices.ContainsFunc(other.regions, func(r region) bool { return r.prefix == other.url && r.ownsRewriting() }) {
 			except = append(except, other.url)
 		}
 	}
@@ -145,18 +140,21 @@ func (s *site) translatePlace(m *mount, p *place, all []*place) {
 	if p.owner == p && s.enabled(p.rewriting, m.unserved) {
 		rewrites = append(rewrites, e.inFolder(p)...)
 	}
+	var late importer.Index[*output]
 	for _, out := range rewrites {
 		out.Except = except
-		behind := len(p.late) > 0 && (len(p.redirects) == 0 || slices.ContainsFunc(p.late, func(earlier *output) bool { return earlier.reach().Overlaps(out.reach()) }))
+		behind := len(p.late) > 0 && (len(p.redirects) == 0 || meets(&late, out.reach(), rules.Position{}))
 		if behind || out.Rewrite != "" || len(out.Proxy) > 0 {
-			p.late = append(p.late, out)
+			if p.late = append(p.late, out); len(p.redirects) > 0 {
+				late.Add(out.reach(), out)
+			}
 		} else {
 			p.early = append(p.early, out)
 		}
 	}
 	p.late = append(p.late, s.indexRedirects(p)...)
 	s.guardIndexes(p)
-	s.addSlash(m, p, all, &e)
+	s.addSlash(m, p, holding, &e)
 	p.hasRules = p.hasRules || len(rewrites) > 0
 	if !m.unserved {
 		p.serving = s.serving(m, p, parent)
@@ -182,7 +180,8 @@ func (e *evaluator) inFolder(p *place) []*output {
 // the file's name on disk, so only those that do not hang on its start can be kept.
 func (e *evaluator) inSection(r region) []*output {
 	where, err := e.where(r)
-	list := pass{evaluator: *e, base: r.prefix + "/", gates: []gate{{"", everyPath, importer.Not(where), len(r.rewriting.rules)}}}
+	list := pass{evaluator: *e, base: r.prefix + "/"}
+	list.addGate("", importer.Not(where), len(r.rewriting.rules))
 	for _, rule := range r.rewriting.rules {
 		fault := err
 		if fault == nil && (!matchesAnything(rule.regex) && slices.Contains(importer.Tokens(rule.regex), "^") || rule.target.has(func(p piece) bool { return p.kind == ruleGroup })) {
@@ -203,12 +202,12 @@ func (e *evaluator) inSection(r region) []*output {
 
 // addSlash writes out Apache's redirect from "/a" to "/a/" where no files rule does it, or where it lets a rule for
 // all of "/a/" have a plain from.
-func (s *site) addSlash(m *mount, p *place, all []*place, e *evaluator) {
+func (s *site) addSlash(m *mount, p *place, holding []*place, e *evaluator) {
 	if p.url == "" || p.owner != p {
 		return
 	}
-	for _, other := range all {
-		if within(p.url, other.url) && slices.ContainsFunc(other.redirects, func(out *output) bool { return out.reach().Matches(p.url) }) {
+	for _, other := range holding {
+		if slices.ContainsFunc(other.redirects, func(out *output) bool { return out.reach().Matches(p.url) }) {
 			return
 		}
 	}

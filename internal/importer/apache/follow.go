@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"waypost/internal/importer"
+	"waypost/rules"
 	"waypost/urlmatch/regexindex"
 )
 
@@ -72,8 +73,13 @@ func (p *pass) needsFollowing(i int, d destination) bool {
 	for _, out := range p.out[p.byPath.Len():] {
 		p.byPath.Add(out.reach(), out)
 	}
-	for earlier := range p.byPath.Overlapping(lands) {
-		if earlier.Source.Position != p.rules[i].at && earlier.reach().Overlaps(lands) {
+	return meets(&p.byPath, lands, p.rules[i].at)
+}
+
+// meets reports whether one of the outputs, but for those of one line, may match one of these paths.
+func meets(outputs *importer.Index[*output], paths *importer.Reach, except rules.Position) bool {
+	for out := range outputs.Overlapping(paths) {
+		if out.Source.Position != except && out.reach().Overlaps(paths) {
 			return true
 		}
 	}

@@ -28,8 +28,18 @@ func (p policy) refusesAll() bool { return importer.Never(p.withPassword) }
 
 func (s *site) policies(m *mount, regions []region) []policy {
 	var all []policy
-	for i, r := range regions {
+	// wholes holds the regions so far that have no tests, and setters all that set variables.
+	var wholes, setters importer.Tree[region]
+	for _, r := range regions {
+		if len(r.variables) > 0 {
+			setters.Add(r.prefix, r)
+		}
+	}
+	for _, r := range regions {
 		own := &r.access
+		if r.whole() {
+			wholes.Add(r.prefix, r)
+		}
 		if !own.restricts() {
 			continue
 		}
@@ -37,12 +47,11 @@ func (s *site) policies(m *mount, regions []region) []policy {
 			all = append(all, policy{region: r, at: own.closedBy.at, anonymous: importer.Constant(false), withPassword: importer.Constant(false)})
 			continue
 		}
-		around := slices.DeleteFunc(slices.Clone(regions[:i+1]), func(other region) bool {
-			return other.scope != r.scope && (!other.whole() || !within(r.prefix, other.prefix))
-		})
-		j := judge{evaluator: evaluator{site: s, mount: m, env: s.environment(slices.DeleteFunc(slices.Clone(regions), func(other region) bool {
-			return !within(r.prefix, other.prefix)
-		}))}}
+		around := wholes.Holding(r.prefix)
+		if !r.whole() {
+			around = append(around, r)
+		}
+		j := judge{evaluator: evaluator{site: s, mount: m, env: s.environment(setters.Holding(r.prefix))}}
 		var required []requirement
 		order, wasEither := &access{}, false
 		for _, other := range around {
@@ -101,6 +110,12 @@ func (s *site) shut(m *mount, regions []region) *policy {
 func (s *site) guard(m *mount, regions []region) {
 	all := s.policies(m, regions)
 	e := evaluator{site: s, mount: m, env: environment{}}
+	var admitting importer.Tree[int]
+	for i, p := range all {
+		if !p.refusesAll() {
+			admitting.Add(p.prefix, i)
+		}
+	}
 	for i, p := range all {
 		if importer.Always(p.anonymous) || p.mount == nil && (m.disk != "" || m.backend != "") {
 			continue
@@ -110,8 +125,9 @@ func (s *site) guard(m *mount, regions []region) {
 			s.Omit(p.scope.at, "<If>", "%v; its restriction applies always", err)
 			applies = importer.Constant(true)
 		}
-		for _, later := range all[i+1:] {
-			if !later.replaces(p) || later.refusesAll() || p.sameAs(later) && !later.holds(p.region) {
+		for _, number := range admitting.Around(p.prefix) {
+			later := &all[number]
+			if number <= i || !later.replaces(p) || p.sameAs(*later) && !later.holds(p.region) {
 				continue
 			}
 			if p.name != "" && p.refusesAll() && later.rank == byLocation {
@@ -169,17 +185,18 @@ func (s *site) reaches(m *mount, p policy, unconditional bool) rules.Condition {
 	if !slices.ContainsFunc(s.proxies, func(other *mount) bool { return other.backend == "!" }) {
 		others = slices.Concat(others, s.proxies)
 	}
+	paths := importer.NewReach(importer.Prefix(p.prefix))
 	for _, other := range others {
-		written := slices.ContainsFunc(s.outputs, func(out *output) bool { return out.Source.Position == other.at })
-		if written && (other.disk == "" || importer.IsFolder(other.disk) || isFile(other.disk)) &&
-			importer.NewReach(other.paths()).Overlaps(importer.NewReach(importer.Prefix(p.prefix))) &&
+		if other.reach().Overlaps(paths) && (other.disk == "" || importer.IsFolder(other.disk) || isFile(other.disk)) &&
+			slices.ContainsFunc(s.outputs, func(out *output) bool { return out.Source.Position == other.at }) &&
 			(!unconditional || m.regex != "" || !s.absorb(p, other)) {
 			test = importer.All(test, importer.Not(pathTest(other.paths())))
 		}
 	}
-	for _, out := range s.outputs {
+	if len(s.outputs) > 0 {
+		out := s.outputs[0]
 		toHTTPS := strings.HasPrefix(out.Redirect, "https://") && reflect.DeepEqual(out.When, []rules.Condition{importer.Not(isHTTPS)})
-		if out == s.outputs[0] && out.inServer && toHTTPS && out.reach().Covers(everyPath) {
+		if out.inServer && toHTTPS && out.reach().Covers(everyPath) {
 			test = importer.All(test, isHTTPS)
 		}
 	}

@@ -18,10 +18,10 @@ type host struct {
 	// ports are those of its VirtualHost line.
 	ports  []string
 	secure bool
-	// own holds the directives outside any section, and scopes the sections.
-	own    *scope
-	scopes []*scope
-	root   *mount
+	// own holds the directives outside any section, scopes the sections, and inherited those of the main server.
+	own               *scope
+	scopes, inherited scopes
+	root              *mount
 	// proxies and aliases are each tried in order.
 	proxies, aliases []*mount
 	maps             map[string]*rewriteMap
@@ -123,7 +123,7 @@ func (h *host) spell(name string, rivals []*host) []string {
 // inherit adds what a virtual host takes from the main server.
 func (h *host) inherit(main *host) *host {
 	h.root, h.accessFile, h.preserveHost = cmp.Or(h.root, main.root), cmp.Or(h.accessFile, main.accessFile), cmp.Or(h.preserveHost, main.preserveHost)
-	h.scopes = slices.Concat(main.scopes, h.scopes)
+	h.inherited = main.scopes
 	h.proxies, h.aliases = slices.Concat(main.proxies, h.proxies), slices.Concat(h.aliases, main.aliases)
 	h.own.redirects = slices.Concat(h.own.redirects, main.own.redirects)
 	h.own.variables = slices.Concat(main.own.variables, h.own.variables)

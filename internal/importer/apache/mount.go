@@ -34,6 +34,7 @@ type mount struct {
 	extensions map[string]bool
 	// restricted is set where an .htaccess file has access control.
 	restricted bool
+	studied    *importer.Reach
 }
 
 // top returns the folder that would hold the mount's, if it held the whole path.
@@ -220,3 +221,10 @@ func (e *evaluator) proxy(m *mount) (*output, error) {
 
 // paths returns the regex for the mount's URLs.
 func (m *mount) paths() string { return cmp.Or(m.regex, "^"+regexp.QuoteMeta(m.url)+"(/|$)") }
+
+func (m *mount) reach() *importer.Reach {
+	if m.studied == nil {
+		m.studied = importer.NewReach(m.paths())
+	}
+	return m.studied
+}

@@ -118,7 +118,7 @@ func isOn(word string) bool { return strings.EqualFold(word, "on") }
 // readAccessFile adds an .htaccess file to the host, as a scope for its folder.
 func (t *translation) readAccessFile(h *host, folder, name string, directives []*directive) *scope {
 	s := &scope{at: rules.Position{File: name}, rank: byFolder, folder: folder, fromAccessFile: true}
-	h.scopes = append(h.scopes, s)
+	h.scopes.add(s)
 	for _, d := range t.newExpander(name).expand(directives, nil) {
 		t.read(h, s, d)
 	}

@@ -21,13 +21,16 @@ type pass struct {
 	// prefix is the URL of the folder, as "/a/", where patterns see only what follows it. base is what makes a relative
 	// target a path.
 	prefix, base string
-	// gates are what earlier rules without a target ask of later ones.
-	gates []gate
+	// gates and stops are what earlier rules without a target ask of the next few, and of all later ones.
+	gates []*gate
+	stops importer.Index[*gate]
 	out   []*output
 	// byPath holds the first of out, as far as they have been asked for.
 	byPath importer.Index[*output]
 	// byText finds the rules that may match a text. It is made when it is first needed.
 	byText *regexindex.Index
+	// built counts the gates and stops so far.
+	built int
 	// steps counts the rules that redirects without L have been followed into.
 	steps int
 }
@@ -38,10 +41,13 @@ type gate struct {
 	reach *importer.Reach
 	test  rules.Condition
 	until int
+	// number is its place among the gates of the pass.
+	number int
 }
 
 func (p *pass) run() []*output {
 	for i, rule := range p.rules {
+		p.gates = slices.DeleteFunc(p.gates, func(g *gate) bool { return g.until <= i })
 		if len(rule.lost) > 0 {
 			p.omit(rule.directive, "the flag %s has no counterpart; the rule is imported without it", strings.Join(rule.lost, " and "))
 		}
@@ -69,7 +75,7 @@ func (p *pass) act(i int) {
 		if len(a.passed) > 0 {
 			a.tests = []rules.Condition{a.when(attempts[max(0, n-maxAttempts):n])}
 		}
-		a.tests = append(slices.Clip(a.tests), p.admits(i, a.regex))
+		a.tests = append(slices.Clip(a.tests), p.admits(a.regex))
 		p.steps = 0
 		err = cmp.Or(err, p.apply(i, rule, a, destination{keepsQuery: true}, rule.status))
 	}
@@ -87,16 +93,27 @@ func (p *pass) act(i int) {
 	}
 }
 
-// admits returns the test that a request for these paths gets past the gates to rule i.
-func (p *pass) admits(i int, regex string) rules.Condition {
-	if len(p.gates) == 0 {
+func (p *pass) addGate(regex string, test rules.Condition, until int) {
+	g := &gate{regex, importer.NewReach(regex), test, until, p.built}
+	if p.built++; until == math.MaxInt {
+		p.stops.Add(g.reach, g)
+	} else {
+		p.gates = append(p.gates, g)
+	}
+}
+
+// admits returns the test that a request for these paths gets past the gates so far.
+func (p *pass) admits(regex string) rules.Condition {
+	if len(p.gates)+p.stops.Len() == 0 {
 		return importer.Constant(true)
 	}
 	var tests []rules.Condition
 	reach := importer.NewReach(regex)
-	for _, g := range p.gates {
+	gates := slices.AppendSeq(slices.Clone(p.gates), p.stops.Overlapping(reach))
+	slices.SortFunc(gates, func(a, b *gate) int { return a.number - b.number })
+	for _, g := range slices.Compact(gates) {
 		switch {
-		case i >= g.until || !g.reach.Overlaps(reach):
+		case !g.reach.Overlaps(reach):
 		case g.reach.Covers(reach) && !usesCaptures(g.test):
 			tests = append(tests, importer.Not(g.test))
 		default:
@@ -120,7 +137,8 @@ func (p *pass) mark(i int) {
 	marking.line = rule.at.Line
 	var values text
 	for _, set := range rule.sets {
-		values, p.assigned = join(values, set.value), append(p.assigned, set)
+		values = join(values, set.value)
+		p.assign(set)
 	}
 	attempts, err := marking.attempts(rule, marking.first(rule), values)
 	matched := importer.Constant(false)
@@ -131,16 +149,16 @@ func (p *pass) mark(i int) {
 			if _, fixed := value.constant(); fixed && !usesCaptures(a.when(nil)) {
 				regex = importer.NameGroups(regex, nil)
 			}
-			when := importer.All(p.inPrefix(regex), a.when(nil), p.admits(i, a.regex))
+			when := importer.All(p.inPrefix(regex), a.when(nil), p.admits(a.regex))
 			p.env.set(set.name, choice{when, value, set.unset, blame(rule.directive, valueErr)})
 		}
 		matched = importer.Any(matched, importer.All(p.inPrefix(a.regex), a.when(nil)))
 		if until := p.stopsUntil(i); until > 0 && !rule.acts() {
-			test := importer.All(a.when(nil), p.admits(i, a.regex))
-			if until == math.MaxInt && !slices.ContainsFunc(p.gates, func(g gate) bool { return g.until < until && i < g.until }) {
+			test := importer.All(a.when(nil), p.admits(a.regex))
+			if until == math.MaxInt && len(p.gates) == 0 {
 				test = a.when(nil) // what an earlier L has stopped stays stopped anyway
 			}
-			p.gates = append(p.gates, gate{a.regex, importer.NewReach(a.regex), test, until})
+			p.addGate(a.regex, test, until)
 		}
 	}
 	if err != nil {
@@ -183,7 +201,7 @@ func (p *pass) chain(i int, matched rules.Condition, err error) {
 	case rule.acts():
 		matched = importer.All(importer.Constant(!rule.stops() && !rule.redirects()), rules.Condition{Rewritten: true})
 	}
-	p.gates = append(p.gates, gate{"", everyPath, importer.Not(matched), until})
+	p.addGate("", importer.Not(matched), until)
 }
 
 func (p *pass) chainEnd(i int) int {

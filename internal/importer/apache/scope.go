@@ -30,6 +30,8 @@ type scope struct {
 	rank rank
 	// folder is on disk, and may have wildcards. folderRegex is searched in the names of folders on disk.
 	folder, folderRegex string
+	// depth counts the segments of the folder's absolute name, and number the host's scopes before this one.
+	depth, number int
 	// location is a URL prefix such as "/a".
 	location string
 	// regexes must all be found in the path.
@@ -73,7 +75,7 @@ func (t *translation) readSection(h *host, parent *scope, d *directive) error {
 		return err
 	}
 	s.rank = max(s.rank, parent.rank)
-	h.scopes = append(h.scopes, s)
+	h.scopes.add(s)
 	for _, child := range d.children {
 		t.read(h, s, child)
 	}
@@ -155,6 +157,45 @@ func wildcardRegex(pattern string) string {
 	})
 }
 
+func (s *scope) aboutDisk() bool { return s.folder != "" || s.folderRegex != "" || s.name != "" }
+
+// scopes holds a host's sections and .htaccess files, so that a mount need not meet them all.
+type scopes struct {
+	byURL, byDisk importer.Tree[*scope]
+	count         int
+}
+
+func (all *scopes) add(s *scope) {
+	names := segments(s.folder)
+	s.depth, s.number = len(names), all.count
+	all.count++
+	if wild := slices.IndexFunc(names, hasWildcard); wild >= 0 {
+		names = names[:wild]
+	}
+	switch {
+	case s.backend != nil:
+		all.byURL.Add("", s)
+	case s.folderRegex != "":
+		all.byDisk.Add("", s)
+	case s.aboutDisk():
+		all.byDisk.Add(rooted(names), s)
+	default:
+		all.byURL.Add(s.location, s)
+	}
+}
+
+// around lists the scopes that may bear on a mount, in the order in which they were read.
+func (all *scopes) around(m *mount) []*scope {
+	found := all.byURL.Around(m.url)
+	if m.disk != "" {
+		found = append(found, all.byDisk.Around(rooted(segments(m.disk)))...)
+	}
+	slices.SortFunc(found, func(a, b *scope) int { return a.number - b.number })
+	return found
+}
+
+func rooted(names []string) string { return strings.TrimSuffix("/"+strings.Join(names, "/"), "/") }
+
 // region is the URLs that a scope applies to.
 type region struct {
 	*scope
@@ -175,14 +216,14 @@ func within(path, prefix string) bool {
 // regions returns the scopes that bear on a mount, in the order in which Apache merges them.
 func (h *host) regions(m *mount) []region {
 	var found []region
-	for _, s := range slices.Concat([]*scope{h.own}, h.scopes) {
+	for _, s := range slices.Concat([]*scope{h.own}, h.inherited.around(m), h.scopes.around(m)) {
 		r := region{scope: s, prefix: s.location, regexes: s.regexes}
 		switch {
 		case s.backend != nil:
 			if r.prefix, r.mount = m.url, m; m.backend == "" || !strings.HasPrefix(m.backend, *s.backend) {
 				continue
 			}
-		case s.folder != "" || s.folderRegex != "" || s.name != "":
+		case s.aboutDisk():
 			if r.prefix, r.mount = m.url, m; m.disk == "" || !r.onDisk(m) {
 				continue
 			}
@@ -193,7 +234,7 @@ func (h *host) regions(m *mount) []region {
 	}
 	slices.SortStableFunc(found, func(a, b region) int {
 		if a.rank == b.rank && a.rank != byLocation {
-			return cmp.Compare(depth(a.folder), depth(b.folder))
+			return cmp.Compare(a.depth, b.depth)
 		}
 		return cmp.Compare(a.rank, b.rank)
 	})

@@ -82,7 +82,7 @@ func (s *site) settingsOf(regions []region, on *served) *settings {
 	for i := 0; on != nil && i < len(on.regions); i++ {
 		v.handleByName(on.regions[i])
 	}
-	v.passAuthorization = v.passAuthorization || slices.ContainsFunc(s.assigned, func(set assignment) bool { return set.name == "HTTP_AUTHORIZATION" })
+	v.passAuthorization = v.passAuthorization || s.setsAuthorization
 	return v
 }
 

@@ -22,7 +22,9 @@ type site struct {
 	// assigned lists the lines that set variables, and read has the variables that some line reads.
 	assigned []assignment
 	read     map[string]bool
-	runsPHP  bool
+	// setsAuthorization is set once one of those lines hands scripts the Authorization header.
+	setsAuthorization bool
+	runsPHP           bool
 	// runs is set once a rule runs scripts, which can read variables too.
 	runs bool
 }
@@ -62,6 +64,10 @@ func (t *translation) translate(h *host, sites []string) {
 			t.omit(set.directive, "scripts will not see %s; if they need it, write it in the rule's env", set.name)
 		}
 	}
+}
+
+func (s *site) assign(set assignment) {
+	s.assigned, s.setsAuthorization = append(s.assigned, set), s.setsAuthorization || set.name == "HTTP_AUTHORIZATION"
 }
 
 // ownVariable matches the variables that steer Apache itself, and the one that pass_authorization stands for.
@@ -119,7 +125,7 @@ func (s *site) serverPhase() {
 			continue
 		}
 		for _, other := range unproxied {
-			if importer.NewReach(other.paths()).Overlaps(importer.NewReach(m.paths())) {
+			if other.reach().Overlaps(m.reach()) {
 				out.When = append(out.When, importer.Not(pathTest(other.paths())))
 			}
 		}
@@ -143,9 +149,13 @@ func (s *site) enabled(r rewriting, isPart bool) bool {
 
 // add appends rules that serve nothing from the disk, with the headers and error pages in force where they are.
 func (s *site) add(regions []region, outputs []*output) {
+	if len(outputs) == 0 {
+		return
+	}
+	editing := slices.DeleteFunc(slices.Clone(regions), func(r region) bool { return len(r.edits) == 0 || !r.whole() })
 	for _, out := range outputs {
-		s.settingsOf(slices.DeleteFunc(slices.Clone(regions), func(r region) bool {
-			return len(r.edits) == 0 || !r.whole() || r.prefix != "" && !out.reach().Within(r.prefix)
+		s.settingsOf(slices.DeleteFunc(slices.Clone(editing), func(r region) bool {
+			return r.prefix != "" && !out.reach().Within(r.prefix)
 		}), nil).applyTo(&out.Rule.Rule)
 	}
 	s.outputs = append(s.outputs, outputs...)

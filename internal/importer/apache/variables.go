@@ -147,7 +147,7 @@ func (s *site) environment(regions []region) environment {
 	env := environment{}
 	for _, r := range regions {
 		for _, set := range r.variables {
-			s.assigned = append(s.assigned, set)
+			s.assign(set)
 			e := &evaluator{site: s, env: env, mount: r.mount, line: set.at.Line}
 			test, groups, err := e.expression(*set.test)
 			where, whereErr := e.where(r)

@@ -42,7 +42,7 @@ func (w *walker) above() {
 		folder = filepath.Dir(folder)
 		allowed := false
 		for _, r := range w.sections {
-			if r.overridable != nil && r.rank == byFolder && depth(r.folder) <= depth(folder) {
+			if r.overridable != nil && r.rank == byFolder && r.depth <= depth(folder) {
 				allowed = *r.overridable
 			}
 		}

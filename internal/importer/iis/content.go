@@ -19,8 +19,8 @@ func (t *translator) addHTTPRedirect(s *scope) {
 		return
 	}
 	when := importer.Constant(true)
-	for _, inner := range t.scopes {
-		if inner.path != s.path && s.holds(inner) && inner.server("httpRedirect").is("enabled", "false") {
+	for _, inner := range t.inside(s) {
+		if inner.server("httpRedirect").is("enabled", "false") {
 			when = importer.All(when, importer.Not(inner.test()))
 		}
 	}

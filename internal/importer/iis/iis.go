@@ -28,10 +28,8 @@ func (s *scope) server(path ...string) *element {
 	return s.sections.first(append([]string{"system.webServer"}, path...)...)
 }
 
-// holds reports whether the other scope is this one or lies inside it.
-func (s *scope) holds(other *scope) bool {
-	return strings.HasPrefix(strings.ToLower(other.path)+"/", strings.ToLower(s.path)+"/")
-}
+// key is the scope's path as IIS compares it.
+func (s *scope) key() string { return strings.ToLower(s.path) }
 
 // test returns the condition that a request is for the scope.
 func (s *scope) test() rules.Condition {
@@ -45,6 +43,7 @@ type translator struct {
 	options importer.Options
 	// scopes holds outer ones before those inside them.
 	scopes   []*scope
+	byPath   importer.Tree[*scope]
 	result   importer.Result
 	captures symbolic.Captures
 	entries  []*symbolic.Entry
@@ -67,6 +66,9 @@ func Import(name string, options importer.Options) (*importer.Result, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(t.scopes, func(a, b *scope) int { return strings.Count(a.path, "/") - strings.Count(b.path, "/") })
+	for _, s := range t.scopes {
+		t.byPath.Add(s.key(), s)
+	}
 	for _, s := range t.scopes {
 		t.review(s)
 		t.guard(s)
@@ -120,7 +122,7 @@ func (t *translator) readFile(file, urlPath string) error {
 	for _, name := range slices.Backward(wrappers[:depth]) {
 		root = &element{name: name, children: []*element{root}, at: root.at}
 	}
-	folder := filepath.Dir(file)
+	folder, first := filepath.Dir(file), len(t.scopes)
 	t.scopes = append(t.scopes, &scope{urlPath, folder, root})
 	for _, location := range root.all("location") {
 		inner := path.Clean("/" + strings.ReplaceAll(location.get("path"), `\`, "/"))
@@ -130,10 +132,8 @@ func (t *translator) readFile(file, urlPath string) error {
 		}
 		t.scopes = append(t.scopes, &scope{urlPath + inner, findFile(folder, inner), location})
 	}
-	for _, s := range t.scopes {
-		if s.sections.at.File == file {
-			err = errors.Join(err, t.readSources(s, s.sections, folder))
-		}
+	for _, s := range t.scopes[first:] {
+		err = errors.Join(err, t.readSources(s, s.sections, folder))
 	}
 	return err
 }
@@ -168,12 +168,15 @@ func (t *translator) missingSource(s *scope, parent, e *element) {
 
 // inherited returns a section of each scope that holds s and has it, outermost first.
 func (t *translator) inherited(s *scope, path ...string) (sections []*element) {
-	for _, outer := range t.scopes {
-		if outer.holds(s) {
-			sections = append(sections, outer.sections.all(append([]string{"system.webServer"}, path...)...)...)
-		}
+	for _, outer := range t.byPath.Holding(s.key()) {
+		sections = append(sections, outer.sections.all(append([]string{"system.webServer"}, path...)...)...)
 	}
 	return sections
+}
+
+// inside lists the scopes in s that have another path.
+func (t *translator) inside(s *scope) []*scope {
+	return slices.DeleteFunc(t.byPath.Around(s.key()), func(other *scope) bool { return other.path == s.path || len(other.key()) < len(s.key()) })
 }
 
 // collect applies the add, remove and clear elements of a list, whose items are told apart by a key.

@@ -20,12 +20,15 @@ func (t *translator) addRewriteRules() {
 	// passed holds where a rule has stopped the later ones without acting itself.
 	passed := importer.Constant(false)
 	for _, s := range t.scopes {
+		removing := slices.DeleteFunc(t.inside(s), func(inner *scope) bool {
+			return inner.server("rewrite", "rules", "remove") == nil && inner.server("rewrite", "rules", "clear") == nil
+		})
 		for _, list := range slices.Concat(s.sections.all("system.webServer", "rewrite", "globalRules"), s.sections.all("system.webServer", "rewrite", "rules")) {
 			for _, rule := range collect(nil, list, "name") {
 				if rule.name != "rule" {
 					t.omit(rule, "a list of rules holds only rule, remove and clear")
 				} else if !rule.is("enabled", "false") {
-					passed = importer.Any(passed, t.addRule(s, rule, importer.All(importer.Not(passed), t.notRemoved(s, rule))))
+					passed = importer.Any(passed, t.addRule(s, rule, importer.All(importer.Not(passed), notRemoved(removing, rule))))
 				}
 			}
 		}
@@ -33,10 +36,10 @@ func (t *translator) addRewriteRules() {
 }
 
 // notRemoved returns the test that a request is in no inner folder that does without the rule.
-func (t *translator) notRemoved(s *scope, rule *element) (test rules.Condition) {
-	for _, inner := range t.scopes {
+func notRemoved(inside []*scope, rule *element) (test rules.Condition) {
+	for _, inner := range inside {
 		list := inner.server("rewrite", "rules")
-		if list != nil && inner.path != s.path && s.holds(inner) && !slices.Contains(collect([]*element{rule}, list, "name"), rule) {
+		if list != nil && !slices.Contains(collect([]*element{rule}, list, "name"), rule) {
 			test = importer.All(test, importer.Not(inner.test()))
 		}
 	}

@@ -58,7 +58,7 @@ func eitherWillDo(block *directive) bool {
 func unknownRestriction(block *directive) *directive {
 	var lifted []string
 	for ; block != nil; block = block.parent {
-		for _, d := range block.children {
+		for _, d := range block.picked("(restricts or lifts)", func(d *directive) bool { return restricts(d) || d.arg(0) == "off" }) {
 			if restricts(d) && !slices.Contains(lifted, d.name) {
 				return d
 			} else if d.arg(0) == "off" {
@@ -197,49 +197,65 @@ func (s *server) untranslatable(d *directive, when rules.Condition, format strin
 	s.omit(d, format, args...)
 }
 
-// addressGuard turns a list of allow and deny, of which the first that matches counts, into a guard. It also returns
-// the tests that a client is refused, and that it is let in by name.
-func addressGuard(list []*directive) (guard rules.Guard, refused, allowed rules.Condition, err error) {
-	refused, allowed = importer.Constant(false), importer.Constant(false)
-	var allow rules.Networks
-	tangled := false
+// addressLine is an allow or deny. It has no networks if it is for all.
+type addressLine struct {
+	allows   bool
+	networks rules.Networks
+}
+
+// addressLines reads a list of allow and deny, of which the first that matches counts, up to one that is for all.
+func addressLines(list []*directive) (lines []addressLine, err error) {
 	for _, d := range list {
-		var networks rules.Networks
-		if d.args[0] == "unix:" {
-			continue
-		} else if d.args[0] != "all" && networks.UnmarshalTOML(d.args[0]) != nil {
-			return guard, refused, allowed, errors.New(strconv.Quote(d.args[0]) + " is not a network")
-		}
-		notAllowed, notDenied := importer.Constant(true), importer.Constant(true)
-		if allow != nil {
-			notAllowed = rules.Condition{Client: allow, Not: true}
-		}
-		if guard.Deny != nil {
-			notDenied = rules.Condition{Client: guard.Deny, Not: true}
-		}
+		line := addressLine{allows: d.name == "allow"}
 		switch {
-		case d.name == "allow":
-			allowed = importer.Any(allowed, importer.All(rules.Condition{Client: networks}, notDenied))
-			allow = slices.Concat(allow, networks)
-		case networks == nil:
-			refused, guard.Allow = importer.Any(refused, notAllowed), append(rules.Networks{}, allow...)
+		case d.args[0] == "all":
+			return append(lines, line), nil
+		case d.args[0] == "unix:":
+		case line.networks.UnmarshalTOML(d.args[0]) != nil:
+			return nil, errors.New(strconv.Quote(d.args[0]) + " is not a network")
 		default:
-			refused = importer.Any(refused, importer.All(rules.Condition{Client: networks}, notAllowed))
-			guard.Deny, tangled = slices.Concat(guard.Deny, networks), tangled || slices.ContainsFunc(allow, networks[0].Overlaps)
-		}
-		if networks == nil {
-			break
+			lines = append(lines, line)
 		}
 	}
-	if !tangled {
-		return guard, importer.Constant(guard.Allow != nil || guard.Deny != nil), allowed, nil
+	return lines, nil
+}
+
+// firstIs returns the test that the first line to match a client is an allow, or that it is a deny.
+func firstIs(allow bool, lines []addressLine) rules.Condition {
+	var tests []rules.Condition
+	var others rules.Networks
+	for _, line := range lines {
+		if line.allows != allow {
+			others = append(others, line.networks...)
+		} else {
+			tests = append(tests, importer.All(rules.Condition{Client: line.networks}, rules.Condition{Client: others, Not: others != nil}))
+		}
 	}
-	return rules.Guard{Allow: rules.Networks{}}, refused, allowed, nil
+	return importer.Any(tests...)
+}
+
+// addressGuard turns a list of allow and deny into a guard, and the test of where it applies.
+func addressGuard(list []*directive) (guard rules.Guard, applies rules.Condition, err error) {
+	lines, err := addressLines(list)
+	allow := rules.Networks{}
+	for _, line := range lines {
+		switch {
+		case line.allows:
+			allow = append(allow, line.networks...)
+		case line.networks == nil:
+			guard.Allow = allow
+		case slices.ContainsFunc(allow, line.networks[0].Overlaps):
+			return rules.Guard{Allow: rules.Networks{}}, firstIs(false, lines), nil
+		default:
+			guard.Deny = append(guard.Deny, line.networks...)
+		}
+	}
+	return guard, importer.Constant(guard.Allow != nil || guard.Deny != nil), err
 }
 
 func (s *server) guardAddresses(block *directive, when rules.Condition) {
 	list := block.inherited("allow", "deny")
-	guard, applies, _, err := addressGuard(list)
+	guard, applies, err := addressGuard(list)
 	if err != nil {
 		s.omit(list[0], "%v, so its paths are closed", err)
 		s.close(list[0], when)
@@ -252,8 +268,8 @@ func (s *server) guardAddresses(block *directive, when rules.Condition) {
 func (s *server) guardPassword(block *directive, when rules.Condition) {
 	realm, users := block.setting("auth_basic"), block.setting("auth_basic_user_file")
 	if eitherWillDo(block) {
-		if _, _, allowed, err := addressGuard(block.inherited("allow", "deny")); err == nil {
-			when = importer.All(when, importer.Not(allowed))
+		if lines, err := addressLines(block.inherited("allow", "deny")); err == nil {
+			when = importer.All(when, importer.Not(firstIs(true, lines)))
 		} else {
 			s.omit(block.setting("allow", "deny"), "%v, so every client needs the password", err)
 		}

@@ -121,9 +121,11 @@ func (s *scope) geo(table *directive) (choice symbolic.Choice, err error) {
 		}
 		values[networks[0]] = d.arg(0)
 	}
-	// The longest prefix wins, and neighbours with one value share a case.
+	// The longest prefix wins, and neighbours with one value share a case. Those of one length never overlap.
 	previous := ""
-	for _, network := range slices.SortedFunc(maps.Keys(values), func(a, b netip.Prefix) int { return cmp.Or(b.Bits()-a.Bits(), a.Compare(b)) }) {
+	for _, network := range slices.SortedFunc(maps.Keys(values), func(a, b netip.Prefix) int {
+		return cmp.Or(b.Bits()-a.Bits(), cmp.Compare(values[a], values[b]), a.Compare(b))
+	}) {
 		if len(choice) == 0 || values[network] != previous {
 			previous = values[network]
 			choice = append(choice, symbolic.Case{Value: symbolic.Literal(previous)})

@@ -19,7 +19,7 @@ type directive struct {
 	isBlock  bool
 	children []*directive
 	parent   *directive
-	// lookedUp remembers the answers of own, which a long block is asked for each of its rules.
+	// lookedUp remembers the answers of picked, which a long block is asked for each of its rules.
 	lookedUp map[string][]*directive
 }
 
@@ -39,13 +39,17 @@ func (d *directive) arg(i int) string {
 func (d *directive) source() rules.Source { return rules.Source{Position: d.at} }
 
 // own returns the block's directives that have one of these names.
-func (d *directive) own(names ...string) (found []*directive) {
-	key := strings.Join(names, " ")
+func (d *directive) own(names ...string) []*directive {
+	return d.picked(strings.Join(names, " "), func(child *directive) bool { return slices.Contains(names, child.name) })
+}
+
+// picked returns the block's directives that pass a test, which the key names.
+func (d *directive) picked(key string, passes func(*directive) bool) (found []*directive) {
 	if found, known := d.lookedUp[key]; known {
 		return found
 	}
 	for _, child := range d.children {
-		if slices.Contains(names, child.name) {
+		if passes(child) {
 			found = append(found, child)
 		}
 	}
