@@ -28,7 +28,9 @@ func All(tests ...rules.Condition) rules.Condition {
 	var kept []rules.Condition
 	alike := map[uint64][]int{} // the places in kept, by digest
 	for _, test := range tests {
-		for _, part := range When(test) {
+		parts := When(test)
+		kept = slices.Grow(kept, len(parts))
+		for _, part := range parts {
 			key := digest(&part)
 			i := slices.IndexFunc(alike[key], func(place int) bool {
 				return reflect.DeepEqual(kept[place], part) || reflect.DeepEqual(kept[place], Not(part))

@@ -21,7 +21,7 @@ const fewBlockers = 8
 
 // placed is a rule with its place in Waypost's order.
 type placed struct {
-	Rule
+	*Rule
 	// number is the rule's place in the source's order.
 	number int
 	reach  *Reach
@@ -52,7 +52,7 @@ func arrange(all []*Rule) []*placed {
 	l := list{folders: map[string]*folder{}, long: len(all) >= longList}
 	arranged := make([]*placed, len(all))
 	for i, rule := range all {
-		arranged[i] = newPlaced(*rule)
+		arranged[i] = newPlaced(rule)
 		arranged[i].number = i
 		l.rewrites = l.rewrites || rule.Rewrite != "" || rule.Fallback != ""
 	}
@@ -64,7 +64,7 @@ func arrange(all []*Rule) []*placed {
 	return arranged
 }
 
-func newPlaced(rule Rule) *placed {
+func newPlaced(rule *Rule) *placed {
 	p := &placed{Rule: rule, blind: rule.IgnoreCase}
 	regex, home := rule.Regex, rule.Within
 	if rule.Mount != "" {
@@ -84,7 +84,7 @@ func newPlaced(rule Rule) *placed {
 		p.folder = strings.ToLower(strings.TrimSuffix(strings.TrimSuffix(rule.Mount, "/*"), "/")) + "/"
 	} else if p.reach == whole && rule.From == nil {
 		p.Within = ""
-		if p.form = plain(&rule); p.form != nil {
+		if p.form = plain(rule); p.form != nil {
 			p.spots, p.blind = slices.Clone(p.form.spots), p.blind || p.form.blind
 		}
 	}
@@ -122,7 +122,7 @@ func (l *list) place(p *placed) {
 	if p.Mount != "" {
 		if most = math.MaxInt; p.Regex != "" {
 			// A rule that is lent a spot must find all its own rivals there.
-			reaches[0] = newPlaced(Rule{Mount: p.Mount}).reach
+			reaches[0] = newPlaced(&Rule{Mount: p.Mount}).reach
 		}
 	}
 	blockers := l.blockers(p, reaches, most)

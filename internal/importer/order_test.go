@@ -50,7 +50,7 @@ func randomRule(random *rand.Rand, number int) importer.Rule {
 }
 
 // firstMatch is what the source would answer.
-func firstMatch(list []*importer.Rule, matchers []importer.Matcher, path, header string) string {
+func firstMatch(list []importer.Rule, matchers []importer.Matcher, path, header string) string {
 	for i, rule := range list {
 		groups := matchers[i](path)
 		if groups == nil || !strings.HasPrefix(path+"/", strings.TrimSuffix(rule.Mount+rule.Within, "/*")+"/") ||
@@ -82,14 +82,19 @@ func TestRenderedRulesAnswerLikeTheFirstMatch(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var result importer.Result
 		var matchers []importer.Matcher
-		for number := range 1 + random.IntN(7) {
+		var source []importer.Rule
+		count := 1 + random.IntN(7)
+		if seed%10 == 5 { // enough for a folder's rules to be indexed
+			count = 150
+		}
+		for number := range count {
 			result.Add(randomRule(random, number))
 		}
 		for i := 0; seed%10 == 0 && i < 100; i++ { // a long list is arranged in another way
 			result.Add(importer.Rule{Rule: rules.Rule{Regex: importer.Exact(paths[i]), Redirect: "http://to.example/row"}})
 		}
 		for _, rule := range result.Rules {
-			matchers = append(matchers, importer.Compile(rule.Regex))
+			source, matchers = append(source, *rule), append(matchers, importer.Compile(rule.Regex))
 		}
 		output := result.Render(importer.Options{Out: folder})
 		table := importertest.Compile(t, output, folder)
@@ -97,8 +102,8 @@ func TestRenderedRulesAnswerLikeTheFirstMatch(t *testing.T) {
 			for _, header := range []string{"0", "1"} {
 				asked, _ := urlmatch.Parse("http://example.org" + path)
 				got := table.Decide(&rules.Request{URL: asked, Method: http.MethodGet, Header: http.Header{"X": {header}}}).Location
-				if want := firstMatch(result.Rules, matchers, path, header); got != want {
-					for _, rule := range result.Rules[:min(7, len(result.Rules))] {
+				if want := firstMatch(source, matchers, path, header); got != want {
+					for _, rule := range source[:min(7, len(source))] {
 						t.Log(rule.Mount, rule.Within, rule.Regex, rule.When, rule.Redirect)
 					}
 					t.Fatalf("seed %d: %s with X: %s gives %q, want %q, by\n%.2000s", seed, path, header, got, want, output.Files[importer.RulesFile])

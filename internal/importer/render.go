@@ -39,7 +39,7 @@ type writer struct {
 	text    strings.Builder
 }
 
-// Render spells the result as files.
+// Render spells the result as files. It changes the rules, so a result is rendered once.
 func (r *Result) Render(options Options) *Output {
 	kept, r := r.vetted()
 	w := writer{options: options, out: &Output{Files: map[string]string{}, Notes: append([]string{}, r.Notes...)}}

@@ -111,6 +111,7 @@ func FuzzImport(f *testing.F) {
 		}
 	}
 	f.Add("RewriteEngine On\nRewriteCond a b\nRewriteRule ^ %0\n<Limit [R]>\nRequire all denied\n</Limit>", false)
+	importertest.CutMinimizing(f)
 	f.Fuzz(func(t *testing.T, text string, isServer bool) {
 		for _, reads := range []string{"include", "documentroot", "alias", "serverroot", "txt:", "authuserfile"} {
 			if isServer && strings.Contains(strings.ToLower(strings.ReplaceAll(text, "\\\n", "")), reads+" /") {

@@ -75,6 +75,9 @@ func (p *pass) act(i int) {
 		if len(a.passed) > 0 {
 			a.tests = []rules.Condition{a.when(attempts[max(0, n-maxAttempts):n])}
 		}
+		if n >= maxAttempts {
+			attempts[n-maxAttempts] = nil // a long map has one for each entry
+		}
 		a.tests = append(slices.Clip(a.tests), p.admits(a.regex))
 		p.steps = 0
 		err = cmp.Or(err, p.apply(i, rule, a, destination{keepsQuery: true}, rule.status))

@@ -56,7 +56,8 @@ func (t *translator) addRule(s *scope, rule *element, when rules.Condition) (sto
 	if err == nil {
 		attempts, err = start.conditions(rule, !isIdle)
 	}
-	for _, a := range attempts {
+	for i, a := range attempts {
+		attempts[i] = attempt{} // a long map has one for each entry
 		if isIdle && rule.is("stopProcessing", "true") {
 			stops = importer.Any(stops, symbolic.Unnamed(a.When))
 		} else if a.When = importer.All(when, a.When); !isIdle && err == nil {

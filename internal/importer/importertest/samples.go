@@ -1,6 +1,7 @@
 package importertest
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -69,6 +70,16 @@ func Text(t testing.TB, read importer.Importer, name, text string) (*importer.Ou
 	return result.Render(optionsIn(dir)), nil
 }
 
+// CutMinimizing keeps the fuzzer from spending a minute on shortening each new input, unless the command line says
+// otherwise. The samples are long, so it would do little else.
+func CutMinimizing(f *testing.F) {
+	if limit := flag.Lookup("test.fuzzminimizetime").Value; limit.String() == "1m0s" {
+		if err := limit.Set("20x"); err != nil {
+			f.Fatal(err)
+		}
+	}
+}
+
 // Fuzz starts from the samples' files with this name. Any text must give an error with its line, or rules that
 // compile. One that names a file outside its folder is left out.
 func Fuzz(f *testing.F, read importer.Importer, name string, leavesFolder *regexp.Regexp) {
@@ -79,6 +90,7 @@ func Fuzz(f *testing.F, read importer.Importer, name string, leavesFolder *regex
 			}
 		}
 	}
+	CutMinimizing(f)
 	position := regexp.MustCompile(regexp.QuoteMeta(name) + `:\d+: `)
 	f.Fuzz(func(t *testing.T, text string) {
 		if leavesFolder != nil && leavesFolder.MatchString(text) {

@@ -26,11 +26,11 @@ func modifierOf(block *directive) (modifier, pattern string) {
 		return block.args[0], block.args[1]
 	}
 	for _, modifier := range []string{"=", "^~", "~*", "~", "@"} {
-		if pattern, ok := strings.CutPrefix(block.args[0], modifier); ok {
+		if pattern, ok := strings.CutPrefix(block.arg(0), modifier); ok {
 			return modifier, pattern
 		}
 	}
-	return "", block.args[0]
+	return "", block.arg(0)
 }
 
 func patternOf(block *directive) string {

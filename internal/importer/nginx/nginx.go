@@ -17,6 +17,8 @@ type translator struct {
 	captures symbolic.Captures
 	// tables holds the map and geo blocks, by the variable that they define.
 	tables map[string]*directive
+	// spellings holds the letter case of each variable's last use, once a cookie's is asked for.
+	spellings map[string]string
 }
 
 // Import reads nginx.conf, a file of server blocks, the inside of one server block, or a folder of such files.

@@ -1,12 +1,16 @@
 package nginx
 
 import (
+	"fmt"
+	"net/netip"
 	"regexp"
 	"strings"
 	"testing"
 
 	"waypost/internal/importer"
 	"waypost/internal/importer/importertest"
+	"waypost/rules"
+	"waypost/urlmatch"
 )
 
 // The samples' requests are put to real nginx, and to these rules, in package e2e.
@@ -54,5 +58,24 @@ func TestALongMapBecomesAFile(t *testing.T) {
 }
 
 func FuzzImport(f *testing.F) {
+	f.Add("server { unknown { location; set; if; return; } return 200 $a; }")
 	importertest.Fuzz(f, Import, "site.conf", regexp.MustCompile(`include["']?\s*["']?\S*(\.\.|[\s"']/)`))
+}
+
+func TestALongGeoBlockWithMixedValuesIsTranslated(t *testing.T) {
+	var text strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&text, "10.%d.%d.0/24 %d;\n", i/256, i%256, i%2)
+	}
+	output, err := importertest.Text(t, Import, "site.conf", "geo $bad {\n"+text.String()+"10.0.1.9 0;\n}\nserver { if ($bad) { return 410; } return 200; }")
+	if err != nil {
+		t.Fatal(err)
+	}
+	table := importertest.Compile(t, output, t.TempDir())
+	asked, _ := urlmatch.Parse("http://example.org/")
+	for client, want := range map[string]int{"10.0.0.1": 200, "10.0.1.1": 410, "10.0.1.9": 200, "10.7.207.1": 410, "10.8.1.1": 200} {
+		if got := table.Decide(&rules.Request{URL: asked, Method: "GET", Client: netip.MustParseAddr(client)}).Status; got != want {
+			t.Errorf("%s gets %d, want %d", client, got, want)
+		}
+	}
 }

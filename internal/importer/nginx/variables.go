@@ -1,6 +1,7 @@
 package nginx
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -151,15 +152,15 @@ func (s *scope) variable(name string) (symbolic.Choice, error) {
 
 // spelling returns a cookie's name in the letter case that the configuration has it in.
 func (s *scope) spelling(variable string) string {
-	found := variable
-	walk(s.http, func(d *directive) {
-		for _, use := range variableUse.FindAllString(d.String(), -1) {
-			if variableName(use) == variable {
-				found = strings.Trim(use, "${}")
+	if s.spellings == nil {
+		s.spellings = map[string]string{}
+		walk(s.http, func(d *directive) {
+			for _, use := range variableUse.FindAllString(d.String(), -1) {
+				s.spellings[variableName(use)] = strings.Trim(use, "${}")
 			}
-		}
-	})
-	return found[len("cookie_"):]
+		})
+	}
+	return cmp.Or(s.spellings[variable], variable)[len("cookie_"):]
 }
 
 func (s *scope) isSet(block *directive, name string) (set bool) {

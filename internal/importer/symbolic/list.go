@@ -43,7 +43,7 @@ type target struct {
 	passedFrom int
 }
 
-// Rules turns a first-match list into rules. It leaves out those that can never match.
+// Rules turns a first-match list into rules. It leaves out those that can never match, and uses up the entries.
 func Rules(entries []*Entry) []*importer.Rule {
 	targets := targetsOf(entries)
 	firstPassed := slices.IndexFunc(entries, func(entry *Entry) bool { return entry.PassesOn && entry.landing() != "" })
@@ -63,7 +63,8 @@ func Rules(entries []*Entry) []*importer.Rule {
 		case rewritten && !sees:
 			rule.When = append(rule.When, rules.Condition{Rewritten: true, Not: true})
 		}
-		list = append(list, &rule)
+		*entry = Entry{Rule: rule}
+		list = append(list, &entry.Rule)
 	}
 	return list
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"waypost/internal/importer"
 	"waypost/rules"
@@ -127,7 +128,7 @@ func Narrowest(when rules.Condition) (regex string, rest []rules.Condition) {
 func Split(when rules.Condition) (regex string, rest []rules.Condition, possible bool) {
 	regex, tests := Narrowest(when)
 	if when = importer.All(tests...); len(tests) > 0 {
-		when = newPaths(regex).decide(when)
+		when = decide(when, sync.OnceValue(func() paths { return newPaths(regex) }))
 	}
 	if regex == "^/" || regex == "^" {
 		regex = ""
@@ -176,13 +177,13 @@ func newPaths(regex string) paths {
 }
 
 // decide replaces each test on the path whose answer is known.
-func (p paths) decide(test rules.Condition) rules.Condition {
+func decide(test rules.Condition, known func() paths) rules.Condition {
 	if test.Not {
-		return importer.Not(p.decide(importer.Not(test)))
+		return importer.Not(decide(importer.Not(test), known))
 	}
 	parts := slices.Concat(test.All, test.Any)
 	for i, part := range parts {
-		parts[i] = p.decide(part)
+		parts[i] = decide(part, known)
 	}
 	switch {
 	case test.All != nil:
@@ -192,7 +193,7 @@ func (p paths) decide(test rules.Condition) rules.Condition {
 	case test.Path == "":
 		return test
 	}
-	other := importer.NewReach(test.Path)
+	p, other := known(), importer.NewReach(test.Path)
 	missed := func(path string) bool { return !other.Matches(path) }
 	switch {
 	case p.samples != nil && !slices.ContainsFunc(p.samples, other.Matches), !other.Overlaps(p.reach):
