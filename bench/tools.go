@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -31,7 +32,7 @@ var tools = []tool{
 			fmt.Fprintf(out, "[[rule]]\nfrom = '%s/{page}'\nredirect = '%s{page}'\n", from, to)
 		})
 	}},
-	{"import apache .htaccess --out out", "RewriteRules", 500, func(dir string, size int) error {
+	{"import apache .htaccess --out out", "RewriteRules", 3000, func(dir string, size int) error {
 		expressions := (&job{Size: size}).Regexes()
 		return writeLines(dir+"/.htaccess", size, func(out io.Writer, i int) {
 			if i == 0 {
@@ -59,29 +60,31 @@ var tools = []tool{
 }
 
 func timeTools(dir string) ([][]string, error) {
-	table := [][]string{{"Command", "Input", "Time", "At ten times the input"}}
+	table := [][]string{{"Command", "Input", "Time", "Peak memory", "Time at ten times the input", "Peak memory then"}}
 	for _, t := range tools {
 		row := []string{"`" + strings.Fields(t.command)[0] + "`", numbers.Sprintf("%d %s", t.size, t.unit)}
 		for _, size := range []int{t.size, 10 * t.size} {
-			took, err := t.time(filepath.Join(dir, "tool"), size)
+			took, megabytes, err := t.time(filepath.Join(dir, "tool"), size)
 			if err != nil {
 				return nil, err
 			}
-			row = append(row, fmt.Sprintf("%.2f s", took.Seconds()))
+			row = append(row, fmt.Sprintf("%.2f s", took.Seconds()), fmt.Sprintf("%d MB", megabytes))
 		}
 		table = append(table, row)
 	}
 	return table, nil
 }
 
-func (t *tool) time(dir string, size int) (time.Duration, error) {
+func (t *tool) time(dir string, size int) (took time.Duration, megabytes int64, err error) {
 	defer os.RemoveAll(dir)
 	if err := errors.Join(os.Mkdir(dir, 0o755), t.write(dir, size)); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	cmd := exec.Command("taskset", append([]string{"-c", fmt.Sprint(serverCore), *binary}, strings.Fields(t.command)...)...)
 	cmd.Dir = dir
 	began := time.Now()
-	err := runCommand(cmd)
-	return time.Since(began), err
+	if err := runCommand(cmd); err != nil {
+		return 0, 0, err
+	}
+	return time.Since(began), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10, nil
 }

@@ -1,8 +1,12 @@
 package rules_test
 
 import (
+	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"waypost/rules"
 )
 
 func TestBadRulesNameTheirFault(t *testing.T) {
@@ -67,6 +71,36 @@ func TestLintFindsLoopsThatWaitForA404(t *testing.T) {
 func TestLintFindsChains(t *testing.T) {
 	compile(t, "from = \"/a\", redirect = \"/b\"\nmap", "/b,/c").reports("t:1: warning: redirects make a chain: /a (t:1) -> /b (1.csv:1) -> /c")
 	compile(t, "map flatten = false", "/a,/b\n/b,/c").reports("1.csv:1: warning: redirects make a chain")
+}
+
+func TestLintFindsChainsFromRowsToRules(t *testing.T) {
+	s := compile(t, `
+		from = "/b/*", redirect = "/c/*"
+		from = "https://a.org/d", redirect = "/e"
+		map site = "a.org"`, "/a,/b/1\n/fine,/page\n/secure,/d").reports("1.csv:1: warning: redirects make a chain")
+	problems := s.table.Lint(s.table.Decide, func(string) bool { return true })
+	if got := problems.String(); !strings.Contains(got, "1.csv:3: warning: redirects make a chain") || strings.Contains(got, "1.csv:2") {
+		t.Errorf("with a certificate: got %s", got)
+	}
+}
+
+func TestLintDecidesLittle(t *testing.T) {
+	const count = 300
+	var rows, conditional strings.Builder
+	for i := range count {
+		fmt.Fprintf(&rows, "/old/%d,/new/%d\n", i, i)
+		fmt.Fprintf(&conditional, "from = '/index.php', when = [{query = '^id=%d$'}], redirect = '/new/%d'\n", i, i)
+	}
+	for most, s := range map[int64]*site{count: compile(t, "map", rows.String()), 10: compile(t, conditional.String())} {
+		var decisions atomic.Int64
+		s.reports().table.Lint(func(request *rules.Request) rules.Decision {
+			decisions.Add(1)
+			return s.table.Decide(request)
+		}, nil)
+		if decisions.Load() > most {
+			t.Errorf("got %d decisions, want at most %d", decisions.Load(), most)
+		}
+	}
 }
 
 func TestLintFindsWhatCanNeverFire(t *testing.T) {

@@ -151,6 +151,20 @@ func TestReplayLiveAsksOnlyWhatIsSafe(t *testing.T) {
 	}
 }
 
+func TestReplayTellsMapsOfOneNameApart(t *testing.T) {
+	t.Parallel()
+	site := testkit.NewSite(t, `map = [
+  { file = "a/rows.csv" },
+  { file = "b/rows.csv" },
+  { file = "c/rows.csv" },
+]`, testkit.Files{
+		"a/rows.csv": "/one,/two\n", "b/rows.csv": "/two,https://other.example/\n", "c/rows.csv": "/three,/four\n", "urls.txt": "/one\n",
+	})
+	if unused := replayReport(t, site, "urls.txt").UnusedRules; len(unused) != 1 || unused[0].Line != 4 {
+		t.Errorf("got %v", unused)
+	}
+}
+
 func TestReplayOfARealLog(t *testing.T) {
 	t.Parallel()
 	site := testkit.NewSite(t, `rule = [{ from = "/*", respond = 200 }, { from = "/presentations/*", respond = 404 }]`)
