@@ -37,6 +37,9 @@ type example struct {
 // rests on an example URL. The function decide is Decide, or one that also looks at the disk; it is called from
 // several goroutines.
 func (t *Table) Lint(decide func(*Request) Decision, hasCertificate func(host string) bool) Problems {
+	if t.hasAnchors {
+		decide = withoutListingAnchors(decide)
+	}
 	l := &linter{hasCertificate: hasCertificate, followed: map[example]bool{}, reported: map[string]map[Position]bool{}}
 	l.walker = walker{Table: t, walkOf: map[string]int{}, decide: func(s *search) Decision {
 		d := decide(s.request)
@@ -61,6 +64,21 @@ func (t *Table) Lint(decide func(*Request) Decision, hasCertificate func(host st
 	}
 	l.problems.Sort()
 	return l.problems
+}
+
+// withoutListingAnchors first asks for an anchor that the page lacks. Asked for none, decide lists all that it has, and
+// thousands of rows may lead to a page with thousands. Only a redirect can depend on that list.
+func withoutListingAnchors(decide func(*Request) Decision) func(*Request) Decision {
+	return func(request *Request) Decision {
+		if request.URL.Anchor == "" {
+			anchored := *request
+			anchored.URL.Anchor = "%00"
+			if d := decide(&anchored); d.Action != Redirect {
+				return d
+			}
+		}
+		return decide(request)
+	}
 }
 
 func (l *linter) isNew(kind string, at Position) bool {

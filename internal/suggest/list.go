@@ -145,15 +145,28 @@ func texts(urls []address) []text {
 	return all
 }
 
-// livePages tells whether a row would take a page of the new site away. It is keyed by path, and by path and
-// each parameter.
-type livePages map[string][]*address
+// livePages tells whether a row would take a page of the new site away. A page is filed under its path, and under its
+// path with each parameter or with noQuery; all of that for its own host and for everyHost.
+type livePages map[liveKey][]*address
+
+type liveKey struct{ host, page string }
+
+const (
+	everyHost = "*"
+	noQuery   = "#"
+)
 
 func newLivePages(urls []address) livePages {
 	live := livePages{}
 	for i := range urls {
-		for _, key := range liveKeys(&urls[i]) {
-			live[key] = append(live[key], &urls[i])
+		pages := liveKeys(&urls[i])
+		if urls[i].Query == "" {
+			pages = append(pages, urls[i].Normal+noQuery)
+		}
+		for _, page := range pages {
+			for _, key := range []liveKey{{urls[i].Host, page}, {everyHost, page}} {
+				live[key] = append(live[key], &urls[i])
+			}
 		}
 	}
 	return live
@@ -170,22 +183,28 @@ func liveKeys(a *address) []string {
 	return keys
 }
 
+// has reports whether a page of old's site that is filed under all the keys passes a test. It reads the shortest list.
+func (live livePages) has(old *address, keys []string, test func(*address) bool) bool {
+	hosts := []string{everyHost}
+	if old.Host != "" {
+		hosts = []string{old.Host, ""}
+	}
+	return slices.ContainsFunc(hosts, func(host string) bool {
+		rarest := slices.MinFunc(keys, func(a, b string) int { return len(live[liveKey{host, a}]) - len(live[liveKey{host, b}]) })
+		return slices.ContainsFunc(live[liveKey{host, rarest}], func(page *address) bool { return sameSite(old, page) && test(page) })
+	})
+}
+
 // matches reports whether a row for old would match a live page.
 func (live livePages) matches(old *address) bool {
-	pages := live[old.Normal]
-	for _, key := range liveKeys(old) {
-		if len(live[key]) < len(pages) {
-			pages = live[key]
-		}
-	}
-	return slices.ContainsFunc(pages, func(page *address) bool {
-		return sameSite(old, page) && urlmatch.QueryIncludes(page.Query, old.Query, func(a, b string) bool { return a == b })
+	return live.has(old, liveKeys(old), func(page *address) bool {
+		return urlmatch.QueryIncludes(page.Query, old.Query, func(a, b string) bool { return a == b })
 	})
 }
 
 // hasPath reports whether old's path is live, whatever the query.
 func (live livePages) hasPath(old *address) bool {
-	return slices.ContainsFunc(live[old.Normal], func(page *address) bool { return sameSite(old, page) && page.Query == "" })
+	return live.has(old, []string{old.Normal + noQuery}, func(page *address) bool { return page.Query == "" })
 }
 
 // sameSite takes a URL without a host to be on any.
