@@ -60,6 +60,7 @@ func fit(sites []migration) *model {
 	for i := range sites {
 		sites[i] = sites[i].withRemovedPages(16)
 		matchers = append(matchers, sites[i].matcher(weights))
+		matchers[i].margin = math.Inf(1)
 	}
 	tallies := make([]*tally, len(sites))
 	lessons := func(winnerOnly bool) (all []lesson) {

@@ -33,6 +33,8 @@ type matcher struct {
 	model      *model
 	olds       []page
 	candidates [][]int32
+	// margin is hopeless, except in a fit, which learns from the hopeless too.
+	margin float64
 	// dismissed sums the odds, against the best, of the candidates that were dropped as hopeless.
 	dismissed []float64
 	votes     []vote
@@ -51,7 +53,7 @@ func newMatcher(olds, news []text, weights *model) *matcher {
 	pages := read(news)
 	words.sealed = true
 	m := &matcher{
-		model: weights, olds: read(olds),
+		model: weights, margin: hopeless, olds: read(olds),
 		candidates: make([][]int32, len(olds)), dismissed: make([]float64, len(olds)), votes: make([]vote, len(olds)),
 	}
 	m.site = newSite(pages, len(words.terms), len(words.grams))
@@ -123,7 +125,7 @@ func (m *matcher) round(t *tally) {
 
 // keepHopeful leaves an old URL the candidates that could still win. The odds of the rest go on lowering its confidence.
 func (m *matcher) keepHopeful(i int, ranked []candidate) {
-	for last := len(ranked) - 1; ranked[last].score < ranked[0].score-hopeless; last-- {
+	for last := len(ranked) - 1; ranked[last].score < ranked[0].score-m.margin; last-- {
 		m.dismissed[i] += math.Exp(ranked[last].score - ranked[0].score)
 		ranked = ranked[:last]
 	}
