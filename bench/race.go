@@ -40,7 +40,18 @@ type runner struct {
 	reloadsWith int
 }
 
-func (r *runner) rate() float64 { return slices.Sorted(slices.Values(r.rates))[len(r.rates)/2] }
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func (r *runner) rate() float64 { return median(r.rates) }
+
+// ratioTo compares round by round, so that a change in the machine's speed falls on both sides.
+func (r *runner) ratioTo(other *runner) float64 {
+	ratios := make([]float64, len(r.rates))
+	for i, rate := range r.rates {
+		ratios[i] = rate / other.rates[i]
+	}
+	return median(ratios)
+}
 
 func (j job) run(ctx context.Context, dir string) (outcome race, err error) {
 	if outcome.job = &j; j.offline != nil {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"waypost/internal/sockio"
 )
 
 // gatherSize holds a head, a 64 KB piece of a body, and their framing.
@@ -109,6 +111,9 @@ func (c *conn) sendHeld() error {
 }
 
 func (c *conn) send(data []byte) (int, error) {
+	if !c.writeBehind.Load() {
+		sockio.JoinBurst()
+	}
 	n, err := c.socket.TryWrite(data)
 	c.sent.Add(int64(n))
 	if err == nil && n < len(data) {
