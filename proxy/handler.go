@@ -155,6 +155,7 @@ func (x *exchange) replan(err error) bool {
 	x.dropBody()
 	next := x.routes.table.LocalRedirect(&x.request, &x.plan.Decision, local.Target)
 	x.routes.replace(&x.request, &x.plan, &next)
+	x.routes.protectPassword(&x.request, &x.plan)
 	return true
 }
 

@@ -43,13 +43,22 @@ func (r *Routes) Plan(request *rules.Request) Plan {
 }
 
 func (r *Routes) plan(request *rules.Request, plan *Plan) {
-	plan.Decision = r.table.Decide(request)
+	r.table.DecideInto(request, &plan.Decision)
 	r.lookAtDisk(request, plan)
+	r.protectPassword(request, plan)
+}
+
+// protectPassword sends the client to HTTPS, as if the host's certificate were there, where a password would be exposed.
+func (r *Routes) protectPassword(request *rules.Request, plan *Plan) {
 	if r.exposesPassword(request, plan) {
-		secured := *request
-		secured.HasCertificate = r.settings.ExpectsCertificate
-		*plan = Plan{Decision: r.table.Decide(&secured)}
-		r.lookAtDisk(&secured, plan)
+		r.switchToHTTPS(*request, plan)
+	}
+}
+
+func (r *Routes) switchToHTTPS(request rules.Request, plan *Plan) {
+	request.HasCertificate = r.settings.ExpectsCertificate
+	if d := r.table.Decide(&request); d.Action == rules.Redirect {
+		*plan = Plan{Decision: d}
 	}
 }
 
@@ -82,9 +91,12 @@ func (r *Routes) lookAtDisk(request *rules.Request, plan *Plan) {
 			r.table.GuardsAt(request, &plan.Decision, path)
 		}
 	}
-	if plan.Found.NeedsSlash && plan.AddSlash(request) || plan.Found.Err == nil {
-		return
+	if moved := plan.Found.NeedsSlash && plan.AddSlash(request); !moved && plan.Found.Err != nil {
+		r.answerAbsence(request, plan)
 	}
+}
+
+func (r *Routes) answerAbsence(request *rules.Request, plan *Plan) {
 	plan.Status = statusOf(plan.Found.Err)
 	if plan.Found.Kind == static.Missing {
 		if next, ok := r.table.Fallback(request, &plan.Decision); ok {

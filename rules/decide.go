@@ -46,21 +46,27 @@ func (t *Table) newSearch(request *Request) search {
 }
 
 // Decide tells what to do with a request.
-func (t *Table) Decide(request *Request) Decision {
-	s := t.newSearch(request)
-	return s.decide()
+func (t *Table) Decide(request *Request) (d Decision) {
+	t.DecideInto(request, &d)
+	return d
 }
 
-func (s *search) decide() Decision {
-	d := s.resolve(&s.asked, liveRules)
-	if s.mayBeForgiven(&d) {
-		s.forgive(&d, s.sawDeferred)
+// DecideInto is Decide without the copies, which would double the stack that a request needs.
+func (t *Table) DecideInto(request *Request, d *Decision) {
+	s := t.newSearch(request)
+	s.decide(d)
+}
+
+func (s *search) decide(d *Decision) {
+	s.resolveInto(&s.asked, liveRules, d)
+	if s.mayBeForgiven(d) {
+		s.forgive(d, s.sawDeferred)
 	}
-	if s.belongsOnHTTPS(&d) {
-		return s.switchToHTTPS()
+	if s.belongsOnHTTPS(d) {
+		s.switchToHTTPS(d)
+	} else {
+		s.finish(d)
 	}
-	s.finish(&d)
-	return d
 }
 
 // mayBeForgiven reports whether a near spelling or a deferred rule would take no live page away.
@@ -117,10 +123,14 @@ func (t *Table) LocalRedirect(request *Request, from *Decision, target string) D
 
 // resolve matches a URL, and again after each rewrite.
 func (s *search) resolve(u *urlmatch.URL, within scope) (d Decision) {
-	s.scope, s.rewrites, s.rewritten = within, nil, false
-	s.pick(u, &d)
-	s.followRewrites(&d)
+	s.resolveInto(u, within, &d)
 	return d
+}
+
+func (s *search) resolveInto(u *urlmatch.URL, within scope, d *Decision) {
+	s.scope, s.rewrites, s.rewritten = within, nil, false
+	s.pick(u, d)
+	s.followRewrites(d)
 }
 
 func (s *search) followRewrites(d *Decision) {

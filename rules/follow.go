@@ -102,7 +102,7 @@ func (s *search) certainlyRedirects(hop *Decision, ownHost string) bool {
 	if _, named := s.hosts[s.asked.Host]; !named && s.asked.Host != ownHost || !s.rows.mayHold(&s.asked) {
 		return false
 	}
-	*hop = s.resolve(&s.asked, liveRules)
+	s.resolveInto(&s.asked, liveRules, hop)
 	if !hop.flattens() || s.varies || s.sawDeferred || len(hop.Rewrites) > 0 || len(s.guardsOf(&s.asked, nil)) > 0 {
 		return false
 	}

@@ -21,20 +21,20 @@ func (s *search) belongsOnHTTPS(d *Decision) bool {
 }
 
 // switchToHTTPS sends the client to the same URL over HTTPS or, where that would redirect, straight on to its target.
-func (s *search) switchToHTTPS() Decision {
+func (s *search) switchToHTTPS(d *Decision) {
 	secure := s.withScheme(s.asked, "https")
 	ahead := s.next(secure)
 	ahead.request.Trace = s.request.Trace
 	ahead.anchorKnown = s.anchorKnown
-	d := ahead.decide()
+	ahead.decide(d)
 	if d.Action == Redirect && len(d.Guards) == 0 && len(d.Anchors) == 0 {
 		if strings.HasPrefix(d.Location, "/") {
 			d.Location = secure.Origin() + d.Location
 		}
-		return d
+		return
 	}
 	secure.Anchor = ""
-	return Decision{
+	*d = Decision{
 		Action: Redirect, Reason: ToHTTPS, Step: Step{URL: s.asked},
 		Status: s.request.permanentStatus(), Location: secure.String(), CacheControl: defaultCacheControl,
 	}

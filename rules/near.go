@@ -14,7 +14,7 @@ import (
 func (s *search) forgive(d *Decision, patterns bool) bool {
 	var deferred Decision
 	if s.hasDeferred {
-		deferred = s.resolve(&s.asked, deferredRules)
+		s.resolveInto(&s.asked, deferredRules, &deferred)
 	}
 	found := deferred.Action != NoMatch && !s.comesBack(&deferred)
 	if (!found || !deferred.first().exact()) && s.near(d) {
@@ -178,7 +178,7 @@ func (s *search) leadsTo(goal urlmatch.URL, hop Decision, budget *int) bool {
 	if ahead.asked.SameResource(&goal) {
 		return true
 	}
-	if hop = ahead.decide(); hop.Action.Fetches() {
+	if ahead.decide(&hop); hop.Action.Fetches() {
 		if differsBySlash(ahead.asked, &goal) {
 			return true
 		}

@@ -8,25 +8,27 @@ import (
 	"waypost/urlmatch"
 )
 
-// pick finds the one rule or row that wins a URL.
+// pick finds the one rule or row that wins a URL, which must not be the decision's own.
 func (s *search) pick(u *urlmatch.URL, d *Decision) {
 	s.request.Trace.begin(u)
 	var buffer [8]*entry
 	rows := s.rows.exact(u, s.request.Port, make([]row, 0, 2))
 	// held is a winner so far that yields to some rules which rank below it.
 	var held *entry
-	var attempt Decision
 	for _, e := range s.index.Candidates(u, s.request.Port, buffer[:0]) {
 		for ; len(rows) > 0 && rows[0].outranks(e); rows = rows[1:] {
 			if s.wantsAnchor(rows[0].anchor) && s.tryRow(rows[0], u, d) {
 				return
 			}
 		}
-		if held != nil && !overtakes(e, held) || !s.wantsAnchor(e.Pattern.Anchor) || !s.try(e, u, &attempt) {
+		if held != nil && !overtakes(e, held) || !s.wantsAnchor(e.Pattern.Anchor) {
+			continue
+		}
+		if held == nil && !s.try(e, u, d) || held != nil && !s.tryInstead(e, u, d) {
 			continue
 		}
 		// The rows that are left rank below this entry, and no row overtakes.
-		if *d, held, rows = attempt, e, nil; !e.Yields && !isLastResort(e) {
+		if held, rows = e, nil; !e.Yields && !isLastResort(e) {
 			return
 		}
 	}
@@ -36,7 +38,8 @@ func (s *search) pick(u *urlmatch.URL, d *Decision) {
 		}
 	}
 	if held == nil {
-		*d = Decision{Status: http.StatusNotFound, Step: Step{URL: *u}}
+		*d = Decision{}
+		d.Status, d.URL = http.StatusNotFound, *u
 	}
 }
 
@@ -72,12 +75,24 @@ func (s *search) try(e *entry, u *urlmatch.URL, d *Decision) bool {
 	if !ok && !match.TimedOut {
 		return false
 	}
-	*d = Decision{Step: Step{Rule: e.Value.rule, Row: e.Value.line, URL: *u, Match: match, route: e.Value, pattern: e.Pattern}}
+	*d = Decision{}
+	d.Rule, d.Row, d.URL, d.Match, d.route, d.pattern = e.Value.rule, e.Value.line, *u, match, e.Value, e.Pattern
 	return s.fire(d)
 }
 
+// tryInstead is try, but leaves the decision as it is unless the entry fires.
+func (s *search) tryInstead(e *entry, u *urlmatch.URL, d *Decision) bool {
+	var attempt Decision
+	fired := s.try(e, u, &attempt)
+	if fired {
+		*d = attempt
+	}
+	return fired
+}
+
 func (s *search) tryRow(r row, u *urlmatch.URL, d *Decision) bool {
-	*d = Decision{Step: Step{Rule: r.route.rule, Row: r.line, URL: *u, Match: urlmatch.Match{Head: u.Path}, route: r.route, row: r}}
+	*d = Decision{}
+	d.Rule, d.Row, d.URL, d.Match.Head, d.route, d.row = r.route.rule, r.line, *u, u.Path, r.route, r
 	return s.fire(d)
 }
 
