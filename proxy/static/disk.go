@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,7 +16,7 @@ import (
 // facts is what stat tells. Two are equal only for the same file, unchanged.
 type facts struct {
 	identity
-	mode    uint32
+	mode    uint64
 	changed int64
 }
 
@@ -27,13 +28,18 @@ type identity struct {
 
 func factsOf(s *unix.Stat_t) facts {
 	//nolint:unconvert // the types differ between systems
-	return facts{identity{uint64(s.Dev), s.Ino, s.Size, s.Mtim.Nano()}, uint32(s.Mode), s.Ctim.Nano()}
+	return facts{identity{uint64(s.Dev), s.Ino, s.Size, s.Mtim.Nano()}, uint64(s.Mode), s.Ctim.Nano()}
 }
 
 func (f facts) isFolder() bool     { return f.mode&unix.S_IFMT == unix.S_IFDIR }
 func (f facts) isFile() bool       { return f.mode&unix.S_IFMT == unix.S_IFREG }
 func (f facts) isLink() bool       { return f.mode&unix.S_IFMT == unix.S_IFLNK }
 func (f facts) isExecutable() bool { return f.isFile() && f.mode&0o111 != 0 }
+
+// A file may change again within the same tick of its clock, so its facts prove nothing until they are this old.
+const settleTime = 2 * time.Second
+
+func (f facts) settled() bool { return time.Since(time.Unix(0, f.changed)) > settleTime }
 
 func stat(path string) (facts, error)  { return statWith(path, 0) }
 func lstat(path string) (facts, error) { return statWith(path, unix.AT_SYMLINK_NOFOLLOW) }

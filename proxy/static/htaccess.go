@@ -7,17 +7,12 @@ import (
 	"net/http"
 	"os"
 	"sync"
-	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-const (
-	maxHtaccess = 1 << 20
-	// A file may change again within the same tick of its clock, so it is remembered only once it is this old.
-	settled = 2 * time.Second
-)
+const maxHtaccess = 1 << 20
 
 // closure is a line of an .htaccess file that keeps clients out, with the sections around it.
 type closure struct {
@@ -48,9 +43,17 @@ type parsedHtaccess struct {
 const maxCachedHtaccess = 4096
 
 // read returns what a folder's .htaccess closes. One that cannot be read closes everything, as under Apache.
-func (c *htaccessCache) read(folder string) []closure {
-	file := join(folder, ".htaccess")
-	found, err := stat(file)
+func (c *htaccessCache) read(folder *node) []closure {
+	if recent.isUnguarded(folder.facts) {
+		return nil
+	}
+	file := join(folder.realPath, ".htaccess")
+	found, err := lstat(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		recent.noteUnguarded(folder)
+	} else if found.isLink() {
+		found, err = stat(file)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -73,7 +76,7 @@ func (c *htaccessCache) read(folder string) []closure {
 		return []closure{{origin: fmt.Sprintf("%s, which cannot be read (%v)", file, err)}}
 	}
 	closures := parseHtaccess(file, string(text))
-	if time.Since(time.Unix(0, found.changed)) > settled {
+	if found.settled() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.files == nil || len(c.files) >= maxCachedHtaccess {

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // smallFile is the size up to which one read and one write cost less than sendfile does.
@@ -34,21 +32,26 @@ func (f *Folder) Serve(w http.ResponseWriter, r *http.Request, t *Target) error 
 }
 
 func (f *Folder) serveFile(w http.ResponseWriter, r *http.Request, n *node) error {
-	fd, found, err := openFile(n.realPath)
+	// With several ranges, ServeContent may still be reading after it returns, which only an os.File makes safe.
+	if n.size > smallFile || r.Header["Range"] != nil {
+		fd, found, err := openFile(n.realPath)
+		if err != nil {
+			return diskError(n.realPath, err)
+		}
+		file := os.NewFile(uintptr(fd), n.realPath)
+		defer file.Close()
+		return f.serveContent(w, r, n.name, found, file)
+	}
+	file, found, err := recent.open(n)
 	if err != nil {
 		return diskError(n.realPath, err)
 	}
-	var content io.ReadSeeker
-	// With several ranges, ServeContent may still be reading after it returns, which only an os.File makes safe.
-	if found.size > smallFile || r.Header["Range"] != nil {
-		file := os.NewFile(uintptr(fd), n.realPath)
-		defer file.Close()
-		content = file
-	} else {
-		defer unix.Close(int(fd))
-		content = io.NewSectionReader(fd, 0, found.size)
-	}
-	values := []string{f.mediaType(n.name), found.etag()}
+	defer file.release()
+	return f.serveContent(w, r, n.name, found, io.NewSectionReader(file, 0, found.size))
+}
+
+func (f *Folder) serveContent(w http.ResponseWriter, r *http.Request, name string, found facts, content io.ReadSeeker) error {
+	values := []string{f.mediaType(name), found.etag()}
 	header := w.Header()
 	header["Content-Type"], header["Etag"] = values[:1:1], values[1:]
 	out := &contentWriter{ResponseWriter: w}

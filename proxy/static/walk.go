@@ -141,7 +141,7 @@ func (w *walk) closuresOf(folder *node) (own []closure) {
 		return known.closures
 	}
 	if !w.IgnoreHtaccess {
-		own = w.htaccess.read(folder.realPath)
+		own = w.htaccess.read(folder)
 	}
 	if w.frozen != nil {
 		w.frozen.Store(folder.realPath, &frozenFolder{folder.facts, own})

@@ -1,0 +1,111 @@
+package static
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// keepFor bounds how long a deleted file holds its space, and an open one its disk.
+	keepFor = time.Second
+	// maxKeptFiles leaves the process's descriptors to its connections.
+	maxKeptFiles = 128
+)
+
+// recent spares a busy site the calls whose answers a fresh stat already proves. It holds no content, and only takes
+// what is on a local disk: elsewhere a stat may itself be out of date.
+var recent recentFacts
+
+type recentFacts struct {
+	mu sync.RWMutex
+	// local is by device. It is nil unless a sweep is due.
+	local map[uint64]bool
+	// unguarded holds folders without an .htaccess. Adding one changes the folder's facts.
+	unguarded map[facts]bool
+	// files are open, so no other file can take their inodes.
+	files map[facts]*sharedFile
+}
+
+// sharedFile is closed by the last of its users.
+type sharedFile struct {
+	descriptor
+	users atomic.Int32
+}
+
+func (f *sharedFile) release() {
+	if f.users.Add(-1) == 0 {
+		unix.Close(int(f.descriptor))
+	}
+}
+
+func (r *recentFacts) isUnguarded(folder facts) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.unguarded[folder]
+}
+
+func (r *recentFacts) noteUnguarded(folder *node) {
+	if folder.settled() {
+		r.noteIfLocal(folder, func() { r.unguarded[folder.facts] = true })
+	}
+}
+
+// open returns a file to release, and its facts as of now.
+func (r *recentFacts) open(n *node) (*sharedFile, facts, error) {
+	r.mu.RLock()
+	file := r.files[n.facts]
+	if file != nil {
+		file.users.Add(1)
+	}
+	r.mu.RUnlock()
+	if file != nil {
+		return file, n.facts, nil
+	}
+	fd, found, err := openFile(n.realPath)
+	if err != nil {
+		return nil, found, err
+	}
+	file = &sharedFile{descriptor: fd}
+	file.users.Add(1)
+	r.noteIfLocal(n, func() {
+		if found == n.facts && r.files[found] == nil && len(r.files) < maxKeptFiles {
+			file.users.Add(1)
+			r.files[found] = file
+		}
+	})
+	return file, found, nil
+}
+
+func (r *recentFacts) noteIfLocal(n *node, note func()) {
+	r.mu.RLock()
+	local, known := r.local[n.device]
+	r.mu.RUnlock()
+	if !known {
+		local = onLocalDisk(n.realPath) // it may hang, so it goes without the lock
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.local == nil {
+		r.local, r.unguarded, r.files = map[uint64]bool{}, map[facts]bool{}, map[facts]*sharedFile{}
+		time.AfterFunc(keepFor, r.sweep)
+	}
+	if !known {
+		r.local[n.device] = local
+	}
+	if local {
+		note()
+	}
+}
+
+func (r *recentFacts) sweep() {
+	r.mu.Lock()
+	files := r.files
+	r.local, r.unguarded, r.files = nil, nil, nil
+	r.mu.Unlock()
+	for _, file := range files {
+		file.release()
+	}
+}
