@@ -48,7 +48,7 @@ func serveStream(next http.Handler, w http.ResponseWriter, r *http.Request, c *c
 	if r.ContentLength != 0 {
 		r.Body = &streamBody{r.Body, s}
 	}
-	next.ServeHTTP(s, r)
+	serveOnWorker(next, s, r)
 }
 
 func (s *stream) Unwrap() http.ResponseWriter { return s.ResponseWriter }

@@ -111,7 +111,7 @@ func (c *conn) sendHeld() error {
 }
 
 func (c *conn) send(data []byte) (int, error) {
-	if !c.writeBehind.Load() {
+	if len(data) <= largerThanRecord && !c.writeBehind.Load() {
 		sockio.JoinBurst()
 	}
 	n, err := c.socket.TryWrite(data)
