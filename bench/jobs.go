@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 )
 
 type protocol int
@@ -31,6 +32,8 @@ type job struct {
 	protocol protocol
 	// connections is 64 unless set.
 	connections int
+	// slow gives each server fewer and longer turns, each on new connections.
+	slow bool
 	// reconnect makes a new connection for each request.
 	reconnect bool
 	// peers limits the race to these, where the others lack the protocol, did not hold the connections, or would take minutes.
@@ -46,6 +49,17 @@ type job struct {
 	// offline, if set, is the whole job.
 	offline func(dir string) ([][]string, error)
 }
+
+const slowTurns = 20
+
+func (j *job) rounds() int {
+	if j.slow {
+		return max(*rounds/slowTurns, 1)
+	}
+	return *rounds
+}
+
+func (j *job) turn() time.Duration { return *duration * time.Duration(*rounds/j.rounds()) }
 
 // Secure reports whether the job needs TLS.
 func (j *job) Secure() bool { return j.protocol != plain }
@@ -108,7 +122,7 @@ var jobs = []job{
 	{Name: "logs", Block: "proxy", title: "Proxy 1 KB with access logs", Logs: true, exchange: always(smallPage)},
 	{Name: "latency", Block: "proxy", title: "Proxy 1 KB, with the latency at half load", latency: true, exchange: always(smallPage)},
 	{
-		Name: "crowd", Block: "proxy", title: "Proxy 1 KB, 5,000 connections", connections: 5000, startUp: true,
+		Name: "crowd", Block: "proxy", title: "Proxy 1 KB, 5,000 connections", connections: 5000, slow: true, startUp: true,
 		peers: []string{"Waypost", "nginx", "HAProxy", "Caddy"}, exchange: always(smallPage),
 	},
 	{Name: "cores", Block: "proxy", title: "Proxy 1 KB on two cores, shared with the load", Cores: 2, exchange: always(smallPage)},
@@ -117,7 +131,7 @@ var jobs = []job{
 		exchange: always(exchange{target: fmt.Sprint("/app/zeros/", 1<<20), status: 200, length: 1 << 20}),
 	},
 	{
-		Name: "huge", Block: "proxy", title: "Proxy 1 GB", connections: 1,
+		Name: "huge", Block: "proxy", title: "Proxy 1 GB", connections: 1, slow: true,
 		exchange: always(exchange{target: fmt.Sprint("/app/zeros/", 1<<30), status: 200, length: 1 << 30}),
 	},
 	{

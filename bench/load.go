@@ -172,9 +172,9 @@ func (c *rawConnection) ask() (status int, err error) {
 		if c.conn, err = c.dial(); err != nil {
 			return 0, err
 		}
-		_ = c.conn.SetDeadline(time.Now().Add(time.Minute))
 		c.in.Reset(c.conn)
 	}
+	_ = c.conn.SetDeadline(time.Now().Add(time.Minute))
 	c.sent++
 	if _, err = c.conn.Write(c.requests[c.sent%len(c.requests)]); err != nil {
 		return 0, err

@@ -25,8 +25,8 @@ import (
 )
 
 var (
-	duration  = flag.Duration("time", 500*time.Millisecond, "how long each round lasts")
-	rounds    = flag.Int("rounds", 9, "how many rounds each server gets; the median counts")
+	duration  = flag.Duration("time", 50*time.Millisecond, "how long each server's turn lasts")
+	rounds    = flag.Int("rounds", 100, "how many turns each server gets")
 	only      = flag.String("peers", "", "race only the peers whose names match this regular expression")
 	binary    = flag.String("waypost", "", "race this `binary` instead of building one")
 	against   = flag.String("against", "", "also race this other Waypost `binary`, to judge a change")

@@ -14,7 +14,10 @@ import (
 	"time"
 )
 
-const startPatience = 3 * time.Minute
+const (
+	startPatience = 3 * time.Minute
+	warmUp        = 500 * time.Millisecond
+)
 
 // race is the outcome of one job.
 type race struct {
@@ -32,26 +35,19 @@ type runner struct {
 	process *process
 	client  client
 
-	// rates holds the requests per CPU-second of each round, and peak the most requests per second.
-	rates       []float64
-	peak        float64
+	connections []connection
+	// These add up over the rounds.
+	requests  int
+	cpu, wall time.Duration
+
 	ready, p99  time.Duration
 	memory      int
 	reloadsWith int
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-func (r *runner) rate() float64 { return median(r.rates) }
-
-// ratioTo compares round by round, so that a change in the machine's speed falls on both sides.
-func (r *runner) ratioTo(other *runner) float64 {
-	ratios := make([]float64, len(r.rates))
-	for i, rate := range r.rates {
-		ratios[i] = rate / other.rates[i]
-	}
-	return median(ratios)
-}
+// rate is in requests per CPU-second, and peak in requests per second.
+func (r *runner) rate() float64 { return float64(r.requests) / r.cpu.Seconds() }
+func (r *runner) peak() float64 { return float64(r.requests) / r.wall.Seconds() }
 
 func (j job) run(ctx context.Context, dir string) (outcome race, err error) {
 	if outcome.job = &j; j.offline != nil {
@@ -73,22 +69,41 @@ func (j job) run(ctx context.Context, dir string) (outcome race, err error) {
 	requests := j.wireRequests()
 	for _, p := range peers {
 		r := &runner{name: p.name, setting: setting{job: &j, Peer: p.name, Dir: dir, Origin: origin.Addr().String(), Root: os.Geteuid() == 0}}
-		defer func() { r.process.stop() }()
+		defer r.leave()
 		if entered, err := r.enter(ctx, &p, requests); err != nil {
 			return outcome, fmt.Errorf("%s: %w", p.name, err)
 		} else if entered {
 			outcome.runners = append(outcome.runners, r)
 		}
 	}
-	// Taking turns spreads the machine's moods over all servers.
-	for range *rounds {
-		for _, r := range outcome.runners {
-			if err := r.round(ctx); err != nil {
-				return outcome, fmt.Errorf("%s: %w\n%s", r.name, err, r.process.output())
-			}
+	// Short turns spread the machine's moods over all servers.
+	for range j.rounds() {
+		if err := outcome.each(ctx, (*runner).round); err != nil {
+			return outcome, err
 		}
 	}
 	return outcome, outcome.finish(ctx)
+}
+
+func (r *race) each(ctx context.Context, step func(*runner, context.Context) error) error {
+	for _, runner := range r.runners {
+		if err := step(runner, ctx); err != nil {
+			return fmt.Errorf("%s: %w\n%s", runner.name, err, runner.process.output())
+		}
+	}
+	return nil
+}
+
+func (r *runner) leave() {
+	r.disconnect()
+	r.process.stop()
+}
+
+func (r *runner) disconnect() {
+	for _, conn := range r.connections {
+		_ = conn.Close()
+	}
+	r.connections = nil
 }
 
 // enter starts a server and checks its answers.
@@ -128,44 +143,52 @@ func (r *runner) enter(ctx context.Context, p *peer, requests [][]byte) (entered
 	return true, err
 }
 
-// withConnections opens the job's connections and warms the server up before it measures.
-func (r *runner) withConnections(ctx context.Context, measure func([]connection) error) error {
-	connections := make([]connection, cmp.Or(r.setting.connections, 64))
-	for i := range connections {
-		connections[i] = r.client.connect()
-		defer connections[i].Close()
-		if _, err := connections[i].ask(); err != nil {
+// connect opens the job's connections and warms the server up.
+func (r *runner) connect(ctx context.Context) error {
+	for range cmp.Or(r.setting.connections, 64) {
+		conn := r.client.connect()
+		r.connections = append(r.connections, conn)
+		if _, err := conn.ask(); err != nil {
 			return err
 		}
 	}
-	if _, err := r.client.drive(ctx, connections, *duration/5, 0); err != nil {
-		return err
-	}
-	return measure(connections)
+	_, err := r.client.drive(ctx, r.connections, warmUp, 0)
+	return err
 }
 
 func (r *runner) round(ctx context.Context) error {
+	if r.connections == nil {
+		if err := r.connect(ctx); err != nil {
+			return err
+		}
+	}
 	cpu := r.process.cpu
 	if r.setting.wholeCore {
 		cpu = busyTime
 	}
-	return r.withConnections(ctx, func(connections []connection) error {
-		before, began := cpu(), time.Now()
-		times, err := r.client.drive(ctx, connections, *duration, 0)
-		r.peak = max(r.peak, float64(len(times))/time.Since(began).Seconds())
-		r.rates = append(r.rates, float64(len(times))/max(cpu()-before, tick).Seconds())
-		r.memory = r.process.megabytes("smaps_rollup", "Pss")
-		return err
-	})
+	before, began := cpu(), time.Now()
+	times, err := r.client.drive(ctx, r.connections, r.setting.turn(), 0)
+	r.wall += time.Since(began)
+	r.requests, r.cpu = r.requests+len(times), r.cpu+cpu()-before
+	if r.setting.slow { // all servers' connections together may be more than one process can hold
+		r.measureMemory()
+		r.disconnect()
+	}
+	return err
+}
+
+func (r *runner) measureMemory() {
+	r.memory = max(r.memory, r.process.megabytes("smaps_rollup", "Pss"))
 }
 
 // finish takes the measurements that only some jobs want.
 func (r *race) finish(ctx context.Context) (err error) {
 	waypost := r.runners[0]
 	for _, runner := range r.runners {
-		if r.job.latency {
-			err = errors.Join(err, runner.measureLatency(ctx))
-		}
+		runner.measureMemory()
+	}
+	if r.job.latency {
+		err = r.each(ctx, (*runner).measureLatency)
 	}
 	if *profiles != "" {
 		err = errors.Join(err, waypost.profile(ctx))
@@ -182,31 +205,27 @@ func (r *runner) reload() error {
 }
 
 func (r *runner) measureLatency(ctx context.Context) error {
-	return r.withConnections(ctx, func(connections []connection) error {
-		pause := time.Duration(float64(len(connections)) / (r.peak / 2) * float64(time.Second))
-		times, err := r.client.drive(ctx, connections, *duration*time.Duration(*rounds), pause)
-		if slices.Sort(times); err == nil {
-			r.p99 = times[len(times)*99/100]
-		}
-		return err
-	})
+	pause := time.Duration(float64(len(r.connections)) / (r.peak() / 2) * float64(time.Second))
+	times, err := r.client.drive(ctx, r.connections, *duration*time.Duration(*rounds), pause)
+	if slices.Sort(times); err == nil {
+		r.p99 = times[len(times)*99/100]
+	}
+	return err
 }
 
 func (r *runner) profile(ctx context.Context) error {
 	const seconds = 7
-	return r.withConnections(ctx, func(connections []connection) error {
-		driven := make(chan error, 1)
-		go func() {
-			_, err := r.client.drive(ctx, connections, (seconds-2)*time.Second, 0)
-			// Loading is worth optimising too.
-			driven <- errors.Join(err, r.reload())
-		}()
-		response, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", r.setting.Admin, seconds))
-		if err = errors.Join(err, <-driven); err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		profile, err := io.ReadAll(response.Body)
-		return errors.Join(err, writeFile(filepath.Clean(*profiles), r.setting.Name+".pprof", string(profile)))
-	})
+	driven := make(chan error, 1)
+	go func() {
+		_, err := r.client.drive(ctx, r.connections, (seconds-2)*time.Second, 0)
+		// Loading is worth optimising too.
+		driven <- errors.Join(err, r.reload())
+	}()
+	response, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", r.setting.Admin, seconds))
+	if err = errors.Join(err, <-driven); err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	profile, err := io.ReadAll(response.Body)
+	return errors.Join(err, writeFile(filepath.Clean(*profiles), r.setting.Name+".pprof", string(profile)))
 }

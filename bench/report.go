@@ -46,12 +46,12 @@ func (r *race) rows() [][]string {
 		table[0] = append(table[0], "99th percentile", "At")
 	}
 	for _, runner := range r.runners {
-		row := []string{fmt.Sprintf("%-17s", runner.name), fmt.Sprintf("%7s", formatRate(runner.rate())), fmt.Sprintf("%6.2f×", r.runners[0].ratioTo(runner))}
+		row := []string{fmt.Sprintf("%-17s", runner.name), fmt.Sprintf("%7s", formatRate(runner.rate())), fmt.Sprintf("%6.2f×", r.runners[0].rate()/runner.rate())}
 		if r.job.startUp {
 			row = append(row, fmt.Sprintf("%.2f s", runner.ready.Seconds()), fmt.Sprintf("%d MB", runner.memory))
 		}
 		if r.job.latency {
-			row = append(row, fmt.Sprintf("%.1f ms", runner.p99.Seconds()*1000), formatRate(runner.peak/2)+"/s")
+			row = append(row, fmt.Sprintf("%.1f ms", runner.p99.Seconds()*1000), formatRate(runner.peak()/2)+"/s")
 		}
 		table = append(table, row)
 	}
