@@ -1,6 +1,7 @@
 package clientconn
 
 import (
+	"context"
 	"errors"
 	"net"
 	"sync"
@@ -23,10 +24,11 @@ type conn struct {
 	// sent counts the bytes that the socket has taken.
 	sent atomic.Int64
 
-	// mu guards in and out. It is never held during I/O.
-	mu  sync.Mutex
-	in  reading
-	out writeDeadline
+	// mu guards in, out and watch. It is never held during I/O.
+	mu    sync.Mutex
+	in    reading
+	out   writeDeadline
+	watch watching
 
 	// writeMu is held throughout a write, and guards gathered.
 	writeMu  sync.Mutex
@@ -34,7 +36,8 @@ type conn struct {
 	// writeBehind is set for HTTP/2, where net/http writes nearly every frame by itself.
 	writeBehind atomic.Bool
 
-	// response serves each HTTP/1 request in turn.
+	// These serve each HTTP/1 request in turn.
+	requests context.Context
 	response responseWriter
 }
 
@@ -55,6 +58,7 @@ func (c *conn) Close() error {
 func (c *conn) closeNow() error {
 	err := c.tcp.Close()
 	c.listener.forget(c)
+	c.abandon()
 	return err
 }
 
@@ -66,6 +70,8 @@ func (c *conn) reset() {
 	_ = c.SetLinger(0) // The connection may be closed already.
 	_ = c.closeNow()
 }
+
+var longAgo = time.Unix(1, 0)
 
 // earlier reports whether deadline a comes before b. The zero time is never.
 func earlier(a, b time.Time) bool { return !a.IsZero() && (b.IsZero() || a.Before(b)) }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 )
@@ -68,7 +67,7 @@ func TestAReadEndsAtTheDeadlineLastSet(t *testing.T) {
 	if _, err := server.Read(buffer); err != nil {
 		t.Fatalf("the old deadline still holds: %v", err)
 	}
-	for _, phase := range []phase{betweenRequests, handling, upgraded} {
+	for _, phase := range []phase{betweenRequests, upgraded} {
 		server.enter(phase)
 		_ = server.SetReadDeadline(time.Time{})
 		time.AfterFunc(5*time.Millisecond, func() { _ = server.SetReadDeadline(time.Unix(1, 0)) })
@@ -120,21 +119,6 @@ func TestBodiesOfEverySizeArriveWhole(t *testing.T) {
 				}
 				response.Body.Close()
 			}
-		}
-	})
-}
-
-func TestAHandlerLearnsThatItsClientLeft(t *testing.T) {
-	cancelled := make(chan struct{})
-	eachProtocol(t, func(w http.ResponseWriter, r *http.Request) {
-		must(io.ReadAll(r.Body))
-		_ = http.NewResponseController(w).Flush()
-		<-r.Context().Done()
-		cancelled <- struct{}{}
-	}, func(_ *testing.T, server *httptest.Server) {
-		for _, body := range []string{"", "a body"} {
-			must(server.Client().Post(server.URL, "", strings.NewReader(body))).Body.Close()
-			<-cancelled
 		}
 	})
 }

@@ -33,7 +33,7 @@ func Handler(next http.Handler, stall time.Duration) http.Handler {
 			c.enter(uploading)
 		}
 		c.response = responseWriter{w, c}
-		next.ServeHTTP(&c.response, r)
+		next.ServeHTTP(&c.response, r.WithContext(c.requestContext(r)))
 		c.response.ResponseWriter = nil // An idle connection should not keep its last request alive.
 	})
 }

@@ -70,7 +70,7 @@ func (l *Listener) Close() error {
 	if l.closed.Swap(true) {
 		return nil
 	}
-	err := l.socket.SetDeadline(time.Unix(1, 0))
+	err := l.socket.SetDeadline(longAgo)
 	l.accepting.Lock()
 	defer l.accepting.Unlock()
 	return errors.Join(err, l.socket.SetDeadline(time.Time{}))
@@ -109,9 +109,13 @@ func (l *Listener) forget(c *conn) {
 
 type connKey struct{}
 
-// ConnContext is for the field of http.Server.
+// ConnContext is for the field of http.Server. It must come after any other that adds values.
 func ConnContext(ctx context.Context, wrapped net.Conn) context.Context {
-	return context.WithValue(ctx, connKey{}, unwrap(wrapped))
+	c := unwrap(wrapped)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.watch.ctx, c.watch.cancel = context.WithCancel(ctx)
+	return context.WithValue(ctx, connKey{}, c)
 }
 
 // ConnState is for the field of http.Server.

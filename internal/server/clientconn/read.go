@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// watchDelay is how long a handler may run before the socket is read to see whether the client has left.
-const watchDelay = 50 * time.Millisecond
-
 // phase tells what a read without a deadline is for, and so how long it may wait.
 type phase uint8
 
@@ -17,8 +14,7 @@ const (
 	betweenRequests phase = iota
 	// uploading lasts to the end of a request's body. The stall timeout applies.
 	uploading
-	// handling is when net/http reads only to learn that the client has left. Most responses are done long before
-	// that could matter, so the read is put off.
+	// handling is when net/http reads only to learn that the client has left. That is left to watching.
 	handling
 	// upgraded lasts for good, and has no limit.
 	upgraded
@@ -34,12 +30,8 @@ const (
 type reading struct {
 	phase         phase
 	wanted, armed time.Time
-	// inSocket is set while a read is under way, and parked while one is being put off.
-	inSocket, parked bool
-	wake             chan struct{}
-	// watchTimer is left running from one request to the next, so a busy connection sets it once in many requests.
-	watchTimer   *time.Timer
-	watchPending bool
+	// inSocket is set while Read waits.
+	inSocket bool
 	// A multiplexed connection is checked at checkAt, against the number of handlers that had ended at the last check.
 	checkAt     time.Time
 	endedBefore int64
@@ -48,8 +40,10 @@ type reading struct {
 func (c *conn) enter(next phase) {
 	c.mu.Lock()
 	if c.in.phase < upgraded {
-		c.in.phase = next
-		if next == multiplexed {
+		switch c.in.phase = next; next {
+		case handling:
+			c.watchSoon()
+		case multiplexed:
 			c.writeBehind.Store(true)
 			c.in.checkAt = time.Now().Add(c.listener.idle + c.listener.stall)
 		}
@@ -63,13 +57,11 @@ func (c *conn) SetReadDeadline(t time.Time) (err error) {
 	in := &c.in
 	if in.phase == uploading && t.IsZero() && in.wanted.IsZero() {
 		in.phase = handling // net/http clears the deadline when it reaches the end of the body.
+		c.watchSoon()
 	}
 	in.wanted = t
 	if in.inSocket && earlier(t, in.armed) {
 		err = c.armRead(t)
-	}
-	if !t.IsZero() {
-		in.unpark()
 	}
 	return err
 }
@@ -79,8 +71,21 @@ func (c *conn) Read(data []byte) (int, error) {
 	defer c.mu.Unlock()
 	in := &c.in
 	if in.phase == handling && in.wanted.IsZero() {
-		c.park()
+		return 0, os.ErrDeadlineExceeded // the one kind of error that TLS does not take for final
 	}
+	if n := c.takeEarly(data); n > 0 {
+		return n, nil
+	}
+	n, err := c.readSocket(data)
+	// A deadline that was asked for only interrupts a read. Any other failure is the client's.
+	if err != nil && (in.wanted.IsZero() || !errors.Is(err, os.ErrDeadlineExceeded)) {
+		c.cancelRequests()
+	}
+	return n, err
+}
+
+func (c *conn) readSocket(data []byte) (int, error) {
+	in := &c.in
 	stallAt, sent := time.Time{}, c.sent.Load()
 	for woken := false; ; woken = true {
 		deadline := in.wanted
@@ -124,32 +129,4 @@ func (c *conn) multiplexedDeadline(woken bool) time.Time {
 		c.in.endedBefore, c.in.checkAt = ended, time.Now().Add(c.listener.idle+c.listener.stall)
 	}
 	return c.in.checkAt
-}
-
-// park waits, without the lock, until a deadline is set or it is time to watch the socket.
-func (c *conn) park() {
-	in := &c.in
-	if in.watchTimer == nil {
-		in.wake, in.watchTimer = make(chan struct{}, 1), time.AfterFunc(watchDelay, c.startWatching)
-	} else if !in.watchPending {
-		in.watchTimer.Reset(watchDelay)
-	}
-	in.parked, in.watchPending = true, true
-	c.mu.Unlock()
-	<-in.wake
-	c.mu.Lock()
-}
-
-func (in *reading) unpark() {
-	if in.parked {
-		in.parked = false
-		in.wake <- struct{}{}
-	}
-}
-
-func (c *conn) startWatching() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.in.watchPending = false
-	c.in.unpark()
 }

@@ -120,7 +120,7 @@ func (s *stream) disarm(a *alarm) {
 // readStalled spares a stream that has been answered: it is a conversation, as in gRPC, and may fall quiet.
 func (s *stream) readStalled() {
 	if !s.answered.Load() {
-		_ = http.NewResponseController(s.ResponseWriter).SetReadDeadline(time.Unix(1, 0)) // Both protocols support it.
+		_ = http.NewResponseController(s.ResponseWriter).SetReadDeadline(longAgo) // Both protocols support it.
 	}
 }
 
@@ -133,5 +133,5 @@ func (s *stream) writeStalled() {
 			return
 		}
 	}
-	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Unix(1, 0)) // Both protocols support it.
+	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(longAgo) // Both protocols support it.
 }

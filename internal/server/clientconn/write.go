@@ -123,6 +123,9 @@ func (c *conn) send(data []byte) (int, error) {
 			return int64(more), err
 		})
 	}
+	if err != nil {
+		c.abandon()
+	}
 	return n, err
 }
 
