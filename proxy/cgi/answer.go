@@ -34,10 +34,19 @@ func silence(err error) error {
 	return err
 }
 
-// answer turns a script's output into the response, and closes the output.
+// answer turns a script's output into the response, and sees to it that the output is closed.
 func answer(w http.ResponseWriter, r *http.Request, call *Call, out output) error {
-	defer out.close()
-	defer abortWith(r.Context(), out)()
+	stop, worksOn := abortWith(r.Context(), out), false
+	defer func() {
+		if stop(); !worksOn {
+			out.close()
+			return
+		}
+		go func() {
+			defer out.close()
+			letFinish(call, out, call.Timeout, true)
+		}()
+	}()
 	in := reply.NewReader(out)
 	defer in.Release()
 
@@ -45,25 +54,47 @@ func answer(w http.ResponseWriter, r *http.Request, call *Call, out output) erro
 	if err != nil {
 		return call.failure(r.Context(), err)
 	}
+	patience, hasBody := call.Timeout, reply.HasBody(r.Method, status)
+	if r.Method == http.MethodHead {
+		patience = min(patience, headGrace)
+	}
 	if status == 0 {
 		local := localRedirect(head)
-		letFinish(r, call, out)
+		letFinish(call, out, patience, false)
 		return local
 	}
+	switch arrived := int64(len(in.Buffered())); {
+	case !hasBody:
+		writeHead(w, head, status)
+	case length < 0 || arrived == length && out.ended():
+		writeHead(w, head, status)
+		err = in.Relay(w, length)
+	default:
+		err = relayStated(w, head, status, in.Buffered(), statedBody{out, length})
+		// A response without a length ends only when the handler returns.
+		worksOn = err == nil && !out.ended() && head.Get("Content-Length") == ""
+	}
+	if errors.Is(err, reply.ErrCut) || errors.Is(err, reply.ErrMalformed) {
+		return call.failure(r.Context(), err)
+	}
+	if err != nil || worksOn || out.ended() {
+		return err
+	}
+	if err := flush(w); err != nil {
+		return err
+	}
+	letFinish(call, out, patience, hasBody)
+	return nil
+}
+
+func writeHead(w http.ResponseWriter, head *reply.Head, status int) {
 	head.CopyTo(w.Header())
 	w.WriteHeader(status)
-	if reply.HasBody(r.Method, status) {
-		if err := in.Relay(w, length); errors.Is(err, reply.ErrCut) || errors.Is(err, reply.ErrMalformed) {
-			return call.failure(r.Context(), err)
-		} else if err != nil {
-			return err
-		}
-	}
-	if !out.ended() {
-		if err := http.NewResponseController(w).Flush(); err != nil && !errors.Is(err, http.ErrNotSupported) {
-			return err
-		}
-		letFinish(r, call, out)
+}
+
+func flush(w http.ResponseWriter) error {
+	if err := http.NewResponseController(w).Flush(); !errors.Is(err, http.ErrNotSupported) {
+		return err
 	}
 	return nil
 }
@@ -86,18 +117,16 @@ func abortWith(ctx context.Context, out output) func() {
 const headGrace = time.Second
 
 // letFinish gives a script whose answer is whole the time to do the rest of its work.
-func letFinish(r *http.Request, call *Call, out output) {
+func letFinish(call *Call, out output, limit time.Duration, afterBody bool) {
 	if out.ended() {
 		return
-	}
-	limit := call.Timeout
-	if r.Method == http.MethodHead {
-		limit = min(limit, headGrace)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	defer abortWith(ctx, out)()
-	_, _ = io.Copy(io.Discard, out) // the client has all that it needs
+	if late, _ := io.Copy(io.Discard, out); late > 0 && afterBody { // the client has left, so an error harms nobody
+		call.Log.Warn().Str("script", call.File).Int64("bytes", late).Msg("dropped what a script printed after the end of its response")
+	}
 }
 
 // readHead returns the status 0 for a local redirect.

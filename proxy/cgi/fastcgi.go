@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -88,6 +89,18 @@ func (e *exchange) Read(buffer []byte) (int, error) {
 	e.extendDeadline()
 	n, err := e.recordReader.Read(buffer)
 	return n, silence(err)
+}
+
+func (e *exchange) readBefore(deadline time.Time, buffer []byte) int {
+	if e.end != nil {
+		return 0
+	}
+	_ = e.conn.SetReadDeadline(deadline)
+	n, err := e.recordReader.Read(buffer)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		e.end = nil
+	}
+	return n
 }
 
 func (e *exchange) ended() bool { return e.end != nil }

@@ -67,6 +67,8 @@ type Gateway struct {
 // output is what a running script writes.
 type output interface {
 	io.Reader
+	// readBefore reads what arrives before the deadline. It leaves the output's end, and any fault, for Read to tell.
+	readBefore(deadline time.Time, buffer []byte) int
 	// ended reports whether Read has come to the end.
 	ended() bool
 	// abort ends the script, and makes a blocked Read fail. It may be called at any time, from any goroutine.
@@ -95,11 +97,12 @@ func (g *Gateway) Serve(w http.ResponseWriter, r *http.Request, call *Call) erro
 	if err != nil {
 		return err
 	}
-	defer leave()
 	program, err := start(call, arguments(r.Method, call), env, body)
 	if err != nil {
+		leave()
 		return err
 	}
+	program.leave = leave
 	return answer(w, r, call, program)
 }
 

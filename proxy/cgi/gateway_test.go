@@ -150,7 +150,7 @@ func TestFaultsOfProgramsAreNamed(t *testing.T) {
 }
 
 func TestAFinishedAnswerDoesNotCutTheProgramShort(t *testing.T) {
-	call := shell(t, "printf 'Content-Length: 2\\n\\nok'; sleep 0.1; echo more; touch done")
+	call := shell(t, "printf 'Content-Length: 2\\n\\nok'; sleep 0.5; echo more; touch done")
 	if got, err := ask(new(Gateway), call, http.MethodGet, ""); got != "ok" || err != nil {
 		t.Fatalf("got %q, %v", got, err)
 	}

@@ -28,6 +28,7 @@ type process struct {
 	timeout time.Duration
 	stdout  *os.File
 	feed    *os.File // our end of its standard input, if that is a pipe
+	leave   func()   // gives up its place among the running programs
 	begun   bool
 	end     error // what Read returns from now on
 	whole   bool  // it closed its output, and then exited
@@ -132,6 +133,15 @@ func (p *process) Read(buffer []byte) (int, error) {
 	return n, p.end
 }
 
+func (p *process) readBefore(deadline time.Time, buffer []byte) int {
+	if p.end != nil {
+		return 0
+	}
+	_ = p.stdout.SetReadDeadline(deadline)
+	n, _ := p.stdout.Read(buffer) // a pipe repeats its end
+	return n
+}
+
 // outcome tells whether the output that has just ended is all that the program meant to write.
 func (p *process) outcome() error {
 	if p.whole = p.awaitExit(); !p.whole {
@@ -195,4 +205,5 @@ func (p *process) close() {
 	}
 	p.stdout.Close()
 	p.feed.Close()
+	p.leave()
 }
