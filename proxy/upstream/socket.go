@@ -104,11 +104,20 @@ func (s *socket) Read(p []byte) (int, error) {
 	if s.peeking {
 		return 0, os.ErrDeadlineExceeded // the one kind of error that TLS does not take for final
 	}
+	return s.patiently(func() (int, error) { return s.calls.Read(p) })
+}
+
+// Fill is Read into a pipe.
+func (s *socket) Fill(pipe *sockio.Pipe, limit int64) (int, error) {
+	return s.patiently(func() (int, error) { return s.calls.Fill(pipe, limit) })
+}
+
+func (s *socket) patiently(read func() (int, error)) (int, error) {
 	if s.inBody {
 		s.patience.since = clock()
 	}
 	for {
-		n, err := s.calls.Read(p)
+		n, err := read()
 		if err == nil || s.ctx == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return n, err
 		}

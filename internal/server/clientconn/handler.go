@@ -32,7 +32,7 @@ func Handler(next http.Handler, stall time.Duration) http.Handler {
 		} else {
 			c.enter(uploading)
 		}
-		c.response = responseWriter{w, c}
+		c.response = responseWriter{w, c, r.TLS != nil}
 		next.ServeHTTP(&c.response, r.WithContext(c.requestContext(r)))
 		c.response.ResponseWriter = nil // An idle connection should not keep its last request alive.
 	})
@@ -41,7 +41,8 @@ func Handler(next http.Handler, stall time.Duration) http.Handler {
 // responseWriter is an HTTP/1 response.
 type responseWriter struct {
 	http.ResponseWriter
-	conn *conn
+	conn      *conn
+	encrypted bool
 }
 
 func (w *responseWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
@@ -66,7 +67,10 @@ func (w *responseWriter) Write(data []byte) (int, error) {
 	return n, cmp.Or(w.conn.release(), err)
 }
 
-// ReadFrom keeps the way to sendfile open.
+// Splices reports whether ReadFrom takes a pipe's bytes without copying them.
+func (w *responseWriter) Splices() bool { return !w.encrypted }
+
+// ReadFrom keeps the way to sendfile and splice open.
 func (w *responseWriter) ReadFrom(source io.Reader) (int64, error) {
 	return w.ResponseWriter.(io.ReaderFrom).ReadFrom(source)
 }

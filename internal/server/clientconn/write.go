@@ -151,8 +151,11 @@ func (c *conn) whileMoving(write func() (int64, error)) (total int64, err error)
 	return total, errStalled
 }
 
-// ReadFrom sends files with sendfile.
+// ReadFrom sends files with sendfile, and pipes with splice.
 func (c *conn) ReadFrom(source io.Reader) (int64, error) {
+	if pipe, ok := source.(*sockio.Pipe); ok {
+		return c.sendPipe(pipe)
+	}
 	rest, ok := source.(*io.LimitedReader)
 	if !ok {
 		rest = &io.LimitedReader{R: source, N: math.MaxInt64}
@@ -167,6 +170,15 @@ func (c *conn) ReadFrom(source io.Reader) (int64, error) {
 		}
 	}
 	return io.Copy(struct{ io.Writer }{c}, source)
+}
+
+func (c *conn) sendPipe(pipe *sockio.Pipe) (int64, error) {
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
+	return c.whileMoving(func() (int64, error) {
+		n, err := c.socket.Drain(pipe)
+		return int64(n), err
+	})
 }
 
 func (c *conn) sendFile(rest *io.LimitedReader, file io.Seeker, offset int64) (int64, error) {

@@ -31,7 +31,7 @@ func (r *Reader) Relay(w http.ResponseWriter, length int64) error {
 			err = nil
 		}
 	default:
-		err = body.copyBytes(length)
+		err = body.passBytes(length)
 	}
 	if body.writeErr != nil {
 		return body.writeErr
@@ -74,12 +74,17 @@ type relay struct {
 }
 
 func (b *relay) more() error {
-	if b.err == nil && b.unflushed {
-		if b.unflushed, b.writeErr = false, flush(b.w); b.writeErr != nil {
-			return b.writeErr
-		}
+	if b.err == nil && b.flush() != nil {
+		return b.writeErr
 	}
 	return b.fill()
+}
+
+func (b *relay) flush() error {
+	if b.unflushed && b.writeErr == nil {
+		b.unflushed, b.writeErr = false, flush(b.w)
+	}
+	return b.writeErr
 }
 
 func (b *relay) copyBytes(length int64) error {
