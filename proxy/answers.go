@@ -14,14 +14,15 @@ import (
 
 const plainText = "text/plain; charset=utf-8"
 
-var noLength = []string{"0"}
-
 func (x *exchange) redirect() error {
 	if x.wouldLoopBehindProxy() {
 		return errUntrustedHTTPS
 	}
 	header := x.out.Header()
-	header["Location"], header["Content-Length"] = []string{x.plan.Location}, noLength
+	header["Location"] = []string{x.plan.Location}
+	if x.in.Method == http.MethodHead { // otherwise net/http adds it, more cheaply
+		header["Content-Length"] = []string{"0"}
+	}
 	x.setCacheControl()
 	x.out.writeHead(x.plan.Status)
 	return nil

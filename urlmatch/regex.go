@@ -2,7 +2,9 @@ package urlmatch
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -13,8 +15,9 @@ const BacktrackTimeout = 100 * time.Millisecond
 
 // Regex is a regular expression whose groups become captures.
 type Regex struct {
-	source       string
-	linear       *regexp.Regexp
+	source string
+	// compiled is made when first needed: of thousands of rules, most are seldom tried, and each program takes kilobytes.
+	compiled     atomic.Pointer[regexp.Regexp]
 	backtracking *regexp2.Regexp
 	// names holds each group's name, or "". Named is set if any has one, which saves a look at them otherwise.
 	names []string
@@ -24,9 +27,9 @@ type Regex struct {
 // CompileRegex reads an RE2 expression. With backtrack, one that RE2 refuses runs on a backtracking engine.
 func CompileRegex(source string, backtrack bool) (*Regex, error) {
 	r := &Regex{source: source}
-	var err error
-	if r.linear, err = regexp.Compile(source); err == nil {
-		r.names = r.linear.SubexpNames()[1:]
+	parsed, err := syntax.Parse(source, syntax.Perl)
+	if err == nil {
+		r.names = parsed.CapNames()[1:]
 	} else if backtrack {
 		err = r.compileBacktracking()
 	}
@@ -35,6 +38,13 @@ func CompileRegex(source string, backtrack bool) (*Regex, error) {
 	}
 	r.named = len(r.Names(false)) > 0
 	return r, nil
+}
+
+func (r *Regex) linear() *regexp.Regexp {
+	if r.compiled.Load() == nil {
+		r.compiled.Store(regexp.MustCompile(r.source)) // whatever parses also compiles
+	}
+	return r.compiled.Load()
 }
 
 func (r *Regex) compileBacktracking() (err error) {
@@ -70,16 +80,16 @@ func (r *Regex) Names(numbered bool) []string {
 
 // Matches reports whether the expression is found in the subject.
 func (r *Regex) Matches(subject string) bool {
-	if r.linear != nil {
-		return r.linear.MatchString(subject)
+	if r.backtracking == nil {
+		return r.linear().MatchString(subject)
 	}
 	return r.find(subject, new(Match)) != nil
 }
 
 // find returns the start and end of the match and of each group, as regexp does.
 func (r *Regex) find(subject string, m *Match) []int {
-	if r.linear != nil {
-		return r.linear.FindStringSubmatchIndex(subject)
+	if r.backtracking == nil {
+		return r.linear().FindStringSubmatchIndex(subject)
 	}
 	match, err := r.backtracking.FindStringMatch(subject)
 	if m.TimedOut = m.TimedOut || err != nil; match == nil {
@@ -106,7 +116,7 @@ func (r *Regex) Find(subject string, from Origin, m *Match) bool {
 }
 
 func (r *Regex) capture(subject string, from Origin, numbered bool, m *Match, cut func(start, end int) string) bool {
-	if r.linear != nil && !r.named && (!numbered || len(r.names) == 0) {
+	if r.backtracking == nil && !r.named && (!numbered || len(r.names) == 0) {
 		return r.Matches(subject)
 	}
 	bounds := r.find(subject, m)

@@ -17,6 +17,8 @@ import (
 const (
 	// minGarbage is how much may be allocated between collections, however little is alive.
 	minGarbage = 24 << 20
+	// cheapGarbage is how far memory is spent on collecting less often.
+	cheapGarbage = 64 << 20
 	// runtimeMinHeap is the heap that Go's collector allows at GOGC=100. It scales with the setting.
 	runtimeMinHeap = 4 << 20
 	// lingerTime is how long after a reload most requests have let go of the old table.
@@ -50,10 +52,10 @@ func pace(current int) {
 	runtime.AddCleanup(new(*int), pace, current)
 }
 
-// gcPercent allows as much garbage as there is memory to scan, since scanning is what a collection costs. Go's own
+// gcPercent allows garbage in step with the memory to scan, since scanning is what a collection costs. Go's own
 // rule, as much as is alive, collects a tiny heap all the time, and doubles a large map that holds no pointers.
 func gcPercent(alive, scanned uint64) int {
-	return int(max(1, 100*max(minGarbage, scanned)/max(alive, runtimeMinHeap)))
+	return int(max(1, 100*max(minGarbage, scanned, min(3*scanned, cheapGarbage))/max(alive, runtimeMinHeap)))
 }
 
 var returnLater = sync.OnceValue(func() *time.Timer { return time.AfterFunc(lingerTime, debug.FreeOSMemory) })

@@ -124,10 +124,11 @@ func (h *Head) unfold(line, text string) (whole, rest string) {
 
 // parseStatus reads "HTTP/1.1 200 OK", and also "HTTP/1.1 200OK" or "http/1.0  200".
 func (h *Head) parseStatus(line string) error {
-	version, rest := line, ""
-	if space := strings.IndexAny(line, " \t"); space >= 0 {
-		version, rest = line[:space], line[space+1:]
+	space := len(protocolName)
+	for space < len(line) && line[space] != ' ' && line[space] != '\t' {
+		space++
 	}
+	version, rest := line[:space], line[min(space+1, len(line)):]
 	code := textproto.TrimString(rest)
 	digits := 0
 	for ; digits < min(len(code), 4) && '0' <= code[digits] && code[digits] <= '9'; digits++ {
