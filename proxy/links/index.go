@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strings"
 
 	"waypost/rules"
 )
@@ -14,6 +15,8 @@ type Index struct {
 	hosts   map[string]*folder
 	byRule  map[*rules.Rule][]rules.Move
 	version uint64
+	// depth is the most slashes that an old or new path has.
+	depth int
 }
 
 // folder is one segment of old paths. Children are found blind to case, and each move then checks for itself.
@@ -29,6 +32,7 @@ func NewIndex(moves []rules.Move) *Index {
 	for i := range moves {
 		move := &moves[i]
 		fmt.Fprintln(hash, move.Old, move.New, move.Rule.IgnoreCase)
+		x.depth = max(x.depth, strings.Count(move.Old.Path, "/"), strings.Count(move.New.Path, "/"))
 		x.byRule[move.Rule] = append(x.byRule[move.Rule], *move)
 		if x.hosts[move.Old.Host] == nil {
 			x.hosts[move.Old.Host] = new(folder)

@@ -21,6 +21,7 @@ type mapper struct {
 	lastText []byte
 	// foreignBase is set once a <base> has put the page's root-relative links on another host.
 	foreignBase bool
+	recent      recentMove
 }
 
 // origin is the server that a URL names. Its port is 0 for either default.
@@ -52,7 +53,7 @@ func readOrigin(authority string) origin {
 }
 
 func (m *mapper) reset(site *Site, view View) {
-	*m = mapper{site: site, view: view, lastText: m.lastText[:0]}
+	*m = mapper{site: site, view: view, lastText: m.lastText[:0], recent: recentMove{start: m.recent.start[:0], text: m.recent.text}}
 }
 
 func (m *mapper) publicOrigin() origin {
@@ -84,6 +85,13 @@ func (m *mapper) originOf(authority []byte) origin {
 
 // Move implements scan.Mapper.
 func (m *mapper) Move(dst, url []byte, in scan.Context) ([]byte, int, bool) {
+	if r := &m.recent; in == 0 && r.fits(url) {
+		return append(dst, r.text...), r.length, r.moved
+	}
+	return m.moveAfresh(dst, url, in)
+}
+
+func (m *mapper) moveAfresh(dst, url []byte, in scan.Context) ([]byte, int, bool) {
 	whole := path{url, in&scan.Escaped != 0}
 	scheme, authority, start, ok := whole.cutOrigin()
 	if !ok || authority == nil && m.foreignBase {
@@ -95,7 +103,7 @@ func (m *mapper) Move(dst, url []byte, in scan.Context) ([]byte, int, bool) {
 	}
 	to, ok := m.locate(from, p)
 	if in&scan.Base != 0 {
-		m.foreignBase = !ok && !from.own
+		m.foreignBase, m.recent.start = !ok && !from.own, nil
 	}
 	switch {
 	case !ok, authority == nil && to.length == 0 && in&scan.Guessed != 0:
@@ -113,7 +121,11 @@ func (m *mapper) Move(dst, url []byte, in scan.Context) ([]byte, int, bool) {
 	}
 	text.add(to.path)
 	length := start + to.length
-	return text.bytes, length, !bytes.Equal(text.bytes[before:], url[:length])
+	moved := !bytes.Equal(text.bytes[before:], url[:length])
+	if in == 0 && to.path != "" { // a move to the root also depends on what follows
+		m.remember(url, start, text.bytes[before:], length, moved)
+	}
+	return text.bytes, length, moved
 }
 
 // Owns implements scan.Owner. A relative URL is taken to stay within the application.
