@@ -23,15 +23,15 @@ func splice(from, to uintptr, size int) (int, syscall.Errno) {
 	return int(n), errno
 }
 
-// newPipe returns nil where descriptors or the user's pipe space have run out: a small pipe is slower than copying.
-func newPipe() *Pipe {
+// openPipe returns nil where descriptors or the user's pipe space have run out: a small pipe is slower than copying.
+func openPipe() *Pipe {
 	var ends [2]int
 	if unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
 		return nil
 	}
 	p := &Pipe{out: ends[0], in: ends[1]}
 	if _, err := unix.FcntlInt(uintptr(p.in), unix.F_SETPIPE_SZ, pipeSize); err != nil {
-		p.close()
+		p.closeEnds()
 		return nil
 	}
 	return p

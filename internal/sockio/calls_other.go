@@ -20,4 +20,4 @@ func result(n int, err error) (int, syscall.Errno) {
 
 func splice(uintptr, uintptr, int) (int, syscall.Errno) { return 0, syscall.ENOSYS }
 
-func newPipe() *Pipe { return nil }
+func openPipe() *Pipe { return nil }

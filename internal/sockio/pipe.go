@@ -2,6 +2,7 @@ package sockio
 
 import (
 	"io"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -17,40 +18,26 @@ type Pipe struct {
 	held    int
 }
 
-// idlePipes holds a nil for each pipe that may still be made.
-var idlePipes = func() chan *Pipe {
-	idle := make(chan *Pipe, maxPipes)
-	for range maxPipes {
-		idle <- nil
-	}
-	return idle
-}()
+var pipesInUse atomic.Int32
 
-// TakePipe returns an empty pipe to release, or nil if there is none to be had.
-func TakePipe() (p *Pipe) {
-	select {
-	case p = <-idlePipes:
-	default:
-		return nil
+// NewPipe returns nil where there is none to be had.
+func NewPipe() (p *Pipe) {
+	if pipesInUse.Add(1) <= maxPipes {
+		p = openPipe()
 	}
 	if p == nil {
-		if p = newPipe(); p == nil {
-			idlePipes <- nil
-		}
+		pipesInUse.Add(-1)
 	}
 	return p
 }
 
-// Release drops whatever the pipe still holds.
-func (p *Pipe) Release() {
-	if p.held > 0 {
-		p.close()
-		p = nil
-	}
-	idlePipes <- p
+// Close drops whatever the pipe still holds.
+func (p *Pipe) Close() {
+	p.closeEnds()
+	pipesInUse.Add(-1)
 }
 
-func (p *Pipe) close() {
+func (p *Pipe) closeEnds() {
 	syscall.Close(p.out)
 	syscall.Close(p.in)
 }

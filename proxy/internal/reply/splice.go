@@ -8,7 +8,7 @@ import (
 )
 
 // minSpliced is how much of a body must be left for a pipe to repay its extra calls.
-const minSpliced = 128 << 10
+const minSpliced = 256 << 10
 
 // filler is a source that can move its bytes into a pipe.
 type filler interface {
@@ -40,11 +40,11 @@ func (b *relay) passBytes(length int64) error {
 	if !fills || !takes || !Splices(b.w) {
 		return b.copyBytes(length)
 	}
-	pipe := sockio.TakePipe()
+	pipe := sockio.NewPipe()
 	if pipe == nil {
 		return b.copyBytes(length)
 	}
-	defer pipe.Release()
+	defer pipe.Close()
 	if err := b.copyBytes(buffered); err != nil {
 		return err
 	}
