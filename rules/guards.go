@@ -138,24 +138,37 @@ func (s *search) guardsOf(u *urlmatch.URL, guards []*Guard) []*Guard {
 // findOpenGuards reports each guard that a client can walk around by sending another Host.
 func (c *compiler) findOpenGuards(guards []*guardEntry) {
 	var open []*entry
+	var heads []string
 	for _, e := range c.entries {
 		if e.Pattern.Site.Kind == urlmatch.AnyHost && e.Value.action != Redirect && e.Value.line == 0 {
-			open = append(open, e)
+			open, heads = append(open, e), append(heads, literalHead(e.Pattern))
 		}
 	}
 	reported := map[*Guard]bool{}
 	for _, g := range guards {
 		guard, site := g.Value.guard, g.Pattern.Site
-		for _, e := range open {
-			if site.Kind == urlmatch.AnyHost || reported[guard] {
-				break
-			}
-			if reported[guard] = c.walksAround(g, e); reported[guard] {
+		if site.Kind == urlmatch.AnyHost || reported[guard] {
+			continue
+		}
+		head := literalHead(g.Pattern)
+		for i, e := range open {
+			if (strings.HasPrefix(head, heads[i]) || strings.HasPrefix(heads[i], head)) && c.walksAround(g, e) {
+				reported[guard] = true
 				c.problems.Errorf(guard.Source.At("from"), "leave the host out of the guard, or name it in the rule too",
 					"the guard is for %s alone, but the rule at %s serves the same paths to any Host", site, e.Value.rule.Source.Position)
+				break
 			}
 		}
 	}
+}
+
+// literalHead returns, folded, what every path of a pattern starts with. Of two patterns that share a path, one's head
+// starts the other's.
+func literalHead(pattern *urlmatch.Pattern) string {
+	var u urlmatch.URL
+	head, _, _ := strings.Cut(pattern.Path("{"), "{")
+	u.SetPath(head)
+	return urlmatch.Fold(u.Normal)
 }
 
 // walksAround reports whether an entry for any host serves a URL that the guard covers, and that none covers elsewhere.

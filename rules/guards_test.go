@@ -51,3 +51,17 @@ func TestNoOtherHostWalksAroundAGuard(t *testing.T) {
 	}
 	compile(t, guard+"from = \"/*\", files = \"d\"\nguard from = \"/*\", allow = \"10.0.0.0/8\"").reports()
 }
+
+func TestAnOpenGuardIsFoundHoweverItsPathIsSpelled(t *testing.T) {
+	for _, pair := range [][2]string{
+		{"/Admin/*", "/ADMIN/*"}, {"/%61dmin/*", "/admin/x"}, {"/CAFÉ/*", "/caf%c3%a9/*"}, {"/a%2fb/*", "/a%2Fb/c"},
+		{"/50%25/*", "/50%25/*"}, {"/%7Bx/*", "/%7bx/y"}, {"/a b/*", "/a%20b/*"}, {"/{user}/secret", "/ann/*"},
+		{"/ann/secret", "/{user}/*"}, {"/admin", "/ad{rest}"}, {"/.{name}/*", "/.git/*"}, {"/a/..{name}", "/a/..b"},
+		{"//a/./b/*", "/a/b/*"}, {"/a/index.html", "/a/"}, {"/*", "/a"}, {"/a", "/*"},
+	} {
+		text := "guard from = 'example.org" + pair[0] + "', allow = ['10.0.0.0/8']\nfrom = '" + pair[1] + "', proxy = 'http://app'"
+		if problems := compile(t, text).problems; !strings.Contains(problems, "serves the same paths to any Host") {
+			t.Errorf("the guard on %s is open to %s, but the problems are: %s", pair[0], pair[1], problems)
+		}
+	}
+}
