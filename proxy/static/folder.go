@@ -11,7 +11,6 @@ package static
 import (
 	"errors"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -50,8 +49,8 @@ type Folder struct {
 	config   Config
 	top      atomic.Pointer[top]
 	htaccess htaccessCache
-	// frozen holds the folders that were reached, by their real paths. It is nil unless Freeze was called.
-	frozen *sync.Map
+	// frozen is nil unless Freeze was called.
+	frozen *frozenFolders
 }
 
 // top is where a Folder's path leads at present.
@@ -79,10 +78,6 @@ func Open(config Config) (*Folder, error) {
 	}
 	return f, nil
 }
-
-// Freeze makes Find look at each folder, and its .htaccess, only once. It is for a tool that serves nothing and finds
-// many paths in one run, and must be called before the first.
-func (f *Folder) Freeze() { f.frozen = new(sync.Map) }
 
 // Path returns the Folder's absolute path.
 func (f *Folder) Path() string { return f.config.Path }

@@ -8,14 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // walk is one request's way through a folder. Every name passes the same checks, also on the way to where a link leads.
 type walk struct {
 	*Config
 	htaccess *htaccessCache
-	frozen   *sync.Map
+	frozen   *frozenFolders
 	top      *top
 	secrets  *secrets
 	// home is the folder that links may always lead into.
@@ -59,16 +58,27 @@ func (w *walk) step(folder *node, name string) (node, error) {
 
 func (w *walk) look(folder *node, name string) (n node, err error) {
 	n = node{name: name, realPath: join(folder.realPath, name), closures: folder.closures}
-	if known := w.recall(n.realPath); known != nil {
+	if known := w.frozen.recall(n.realPath); known != nil {
 		n.facts = known.facts
 		return n, nil
 	}
-	n.facts, err = lstat(n.realPath)
-	if w.IgnoreCase && errors.Is(err, fs.ErrNotExist) {
-		if n.name = otherCase(folder.realPath, name); n.name != "" {
-			n.realPath = join(folder.realPath, n.name)
-			n.facts, err = lstat(n.realPath)
-		}
+	parent := w.frozen.recall(folder.realPath)
+	listed, isKnown := parent.spelling(name)
+	if isKnown && listed == "" {
+		return n, fs.ErrNotExist
+	}
+	if n.facts, err = lstat(n.realPath); !errors.Is(err, fs.ErrNotExist) {
+		return n, err
+	}
+	if parent.noteMiss(folder.realPath); !w.IgnoreCase {
+		return n, err
+	}
+	if n.name = listed; !sameButForCase(name, listed) {
+		n.name = otherCase(folder.realPath, name)
+	}
+	if n.name != "" {
+		n.realPath = join(folder.realPath, n.name)
+		n.facts, err = lstat(n.realPath)
 	}
 	return n, err
 }
@@ -120,32 +130,15 @@ func (w *walk) admit(n *node) error {
 	return w.checkClosures(n)
 }
 
-// frozenFolder is what a frozen Folder remembers of a folder.
-type frozenFolder struct {
-	facts    facts
-	closures []closure
-}
-
-func (w *walk) recall(realPath string) *frozenFolder {
-	if w.frozen != nil {
-		if known, ok := w.frozen.Load(realPath); ok {
-			return known.(*frozenFolder)
-		}
-	}
-	return nil
-}
-
 // closuresOf returns what a folder's own .htaccess closes.
 func (w *walk) closuresOf(folder *node) (own []closure) {
-	if known := w.recall(folder.realPath); known != nil {
+	if known := w.frozen.recall(folder.realPath); known != nil {
 		return known.closures
 	}
 	if !w.IgnoreHtaccess {
 		own = w.htaccess.read(folder)
 	}
-	if w.frozen != nil {
-		w.frozen.Store(folder.realPath, &frozenFolder{folder.facts, own})
-	}
+	w.frozen.remember(folder, own)
 	return own
 }
 
