@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"mime"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"waypost/proxy/cgi"
 	"waypost/proxy/static"
@@ -26,13 +28,29 @@ type diskSetup struct {
 	rule     *rules.Rule
 	names    []string // of the rule's captures
 	config   static.Config
+	shared   *sharedFolder
 	problems *rules.Problems
+}
+
+// sharedFolder is opened and surveyed once for all the rules that serve a folder with the same settings.
+type sharedFolder struct {
+	open         func() (*static.Folder, error)
+	leavingLinks func() []*static.LeavingLink
+}
+
+func newSharedFolder(config static.Config) *sharedFolder {
+	open := sync.OnceValues(func() (*static.Folder, error) { return static.Open(config) })
+	return &sharedFolder{open, sync.OnceValue(func() []*static.LeavingLink {
+		folder, _ := open() // its rule has reported any error
+		return folder.LeavingLinks()
+	})}
 }
 
 func (r *Routes) prepareDisk(problems *rules.Problems) {
 	private := new(static.Private)
 	private.Add(r.settings.Private...)
 	var setups []*diskSetup
+	folders := map[string]*sharedFolder{}
 	for _, rule := range r.table.Rules() {
 		if rule.Files == "" && rule.CGI == "" {
 			continue
@@ -50,7 +68,12 @@ func (r *Routes) prepareDisk(problems *rules.Problems) {
 		s.readTypes()
 		s.readEnv()
 		s.readExceptions()
-		private.AddPrograms(&s.config)
+		settings := fmt.Sprintf("%#v", s.config)
+		if folders[settings] == nil {
+			folders[settings] = newSharedFolder(s.config)
+			private.AddPrograms(&s.config)
+		}
+		s.shared = folders[settings]
 		setups = append(setups, s)
 	}
 	for _, s := range setups {
@@ -161,7 +184,7 @@ func (s *diskSetup) open() {
 	}
 	key, written := s.action()
 	var err error
-	if s.folder, err = static.Open(s.config); errors.Is(err, fs.ErrNotExist) {
+	if s.folder, err = s.shared.open(); errors.Is(err, fs.ErrNotExist) {
 		s.errorf(key, "a relative path starts at the folder of this file", "%s %q: %s does not exist", key, written, s.config.Path)
 		return
 	} else if err != nil {
@@ -178,7 +201,7 @@ func (s *diskSetup) open() {
 
 func (s *diskSetup) warnOfLeavingLinks() {
 	var paths, targets []string
-	for _, link := range s.folder.LeavingLinks() {
+	for _, link := range s.shared.leavingLinks() {
 		paths, targets = append(paths, link.Path), append(targets, strconv.Quote(link.Target))
 	}
 	if len(paths) == 0 {

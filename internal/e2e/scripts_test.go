@@ -174,4 +174,12 @@ func TestCheckNamesTheLinksThatLeaveAFolder(t *testing.T) {
 	}
 	server.Reload()
 	server.Get("/lib/tpl/logo.png").Want(200, "logo")
+
+	site.Configure(rule + setting + "\n" + strings.Replace(rule, "/*", "/a/*", 1) + strings.Replace(rule, "/*", "/b/*", 1))
+	if got := site.Run("check"); strings.Count(got.Stdout+got.Stderr, setting) != 2 {
+		t.Errorf("want a warning for each of two rules in %+v", got)
+	}
+	server.Reload()
+	server.Get("/lib/tpl/logo.png").Want(200, "logo")
+	server.Get("/b/lib/tpl/logo.png").Want(404)
 }
