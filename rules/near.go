@@ -119,13 +119,8 @@ func (s *Step) parameterCount() int {
 // nearRulesOf looks under the host, under each suffix that a wildcard could have, and under any host.
 func (s *search) nearRulesOf(key []byte) []*entry {
 	var found []*entry
-	for host := s.asked.Host; len(s.nearRules) > 0; {
+	for host := range urlmatch.HostKeys(s.asked.Host, len(s.nearRules) > 0) {
 		found = append(found, s.nearRules[host+string(key)]...)
-		if host == "" {
-			break
-		}
-		dot := strings.IndexByte(host[1:]+".", '.')
-		host = host[dot+1:]
 	}
 	return found
 }

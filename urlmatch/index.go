@@ -2,6 +2,7 @@ package urlmatch
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -134,7 +135,7 @@ func childAt[K comparable, T any](children *map[K]*node[T], key K) *node[T] {
 // The buffer's room is used if it suffices.
 func (x *Index[T]) Candidates(u *URL, port int, buffer []*Entry[T]) []*Entry[T] {
 	found, path := buffer[:0], ""
-	for host := u.Host; ; host = x.widen(host) {
+	for host := range HostKeys(u.Host, x.hasWildcards) {
 		for _, tree := range x.sites[host] {
 			if !tree.site.Matches(u, port) {
 				continue
@@ -144,26 +145,29 @@ func (x *Index[T]) Candidates(u *URL, port int, buffer []*Entry[T]) []*Entry[T] 
 			}
 			found = tree.root.collect(path, u, found)
 		}
-		if host == "" {
-			break
-		}
 	}
 	slices.SortFunc(found, func(a, b *Entry[T]) int { return a.order - b.order })
 	return slices.Compact(found)
 }
 
-// widen goes from "a.b.org" to ".b.org", ".org" and "".
-func (x *Index[T]) widen(host string) string {
-	if dot := strings.IndexByte(host[1:], '.'); dot >= 0 && x.hasWildcards {
-		return host[dot+1:]
+// HostKeys yields each Site.Host that may match a host: for "a.b.org" that name, with wildcards ".b.org" and ".org",
+// and lastly "".
+func HostKeys(host string, wildcards bool) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for key := host; yield(key) && key != ""; {
+			if dot := strings.IndexByte(key[1:], '.'); dot >= 0 && wildcards {
+				key = key[dot+1:]
+			} else {
+				key = ""
+			}
+		}
 	}
-	return ""
 }
 
 // NamesHost reports whether a pattern names the host, in full or by a wildcard.
 func (x *Index[T]) NamesHost(host string) bool {
-	for key := host; key != ""; key = x.widen(key) {
-		if slices.ContainsFunc(x.sites[key], func(tree *siteTree[T]) bool { return tree.site.MatchesHost(host) }) {
+	for key := range HostKeys(host, x.hasWildcards) {
+		if key != "" && slices.ContainsFunc(x.sites[key], func(tree *siteTree[T]) bool { return tree.site.MatchesHost(host) }) {
 			return true
 		}
 	}
