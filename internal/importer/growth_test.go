@@ -28,6 +28,9 @@ func TestAllocationGrowsNoFasterThanTheSource(t *testing.T) {
 		{"nginx.conf", "server { root /;", "deny IP;", "}"},
 		{"nginx.conf", "geo $bad {", "IP N;", "} server { if ($bad = 7) { return 403; } }"},
 		{"web.config", "<rules>", `<rule name="N"><match url="aN"/><action type="Redirect" url="/b"/></rule>`, "</rules>"},
+		{"web.config", "<rules>", `<rule name="sN" stopProcessing="true"><match url="^sN/"/><action type="none"/></rule>` +
+			`<rule name="N"><match url="^aN/"/><action type="Redirect" url="/b"/></rule>`, "</rules>"},
+		{"httpd.conf", "ProxyPass / http://app/", "Header set X-N v", ""},
 		{"_redirects", "", "/:language/aN /bN", ""},
 	} {
 		allocated := func(lines int) uint64 {

@@ -137,7 +137,7 @@ func (v *settings) applyTo(rule *rules.Rule) {
 		}
 	}
 	rule.ResponseHeaders = rules.HeaderEdit{Set: orNil(merged(v.success.Set, v.always.Set)), Remove: slices.Concat(v.success.Remove, v.always.Remove)}
-	rule.RequestHeaders = rules.HeaderEdit{Set: orNil(merged(rule.RequestHeaders.Set, v.request.Set)), Remove: v.request.Remove}
+	rule.RequestHeaders = rules.HeaderEdit{Set: orNil(merged(rule.RequestHeaders.Set, v.request.Set)), Remove: slices.Clip(v.request.Remove)}
 	if rule.Compress = v.compress; len(rule.Proxy) > 0 {
 		// Apache's pages stand in for its own errors, and a backend's pass.
 		failures := maps.Clone(v.pages)
@@ -199,11 +199,13 @@ func (v *settings) mediaTypes() map[string]string {
 // editHeader applies one Header or RequestHeader line.
 func editHeader(edit *rules.HeaderEdit, action, name, value string) {
 	name = http.CanonicalHeaderKey(name)
-	edit.Set = merged(edit.Set, nil)
+	if edit.Set == nil {
+		edit.Set = map[string]string{}
+	}
 	switch earlier := edit.Set[name]; {
 	case action == "unset":
 		delete(edit.Set, name)
-		edit.Set, edit.Remove = orNil(edit.Set), append(slices.Clip(edit.Remove), name)
+		edit.Set, edit.Remove = orNil(edit.Set), append(edit.Remove, name)
 	case action == "set" || earlier == "":
 		edit.Set[name] = value
 	case action == "add", action == "append", action == "merge" && !slices.Contains(strings.Split(earlier, ", "), value):

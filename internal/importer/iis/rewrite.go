@@ -17,8 +17,7 @@ const maxAttempts = 1 << 20
 
 // addRewriteRules translates the rules of URL Rewrite, each once, in the scope that has it.
 func (t *translator) addRewriteRules() {
-	// passed holds where a rule has stopped the later ones without acting itself.
-	passed := importer.Constant(false)
+	var passed stoppers
 	for _, s := range t.scopes {
 		removing := slices.DeleteFunc(t.inside(s), func(inner *scope) bool {
 			return inner.server("rewrite", "rules", "remove") == nil && inner.server("rewrite", "rules", "clear") == nil
@@ -28,7 +27,7 @@ func (t *translator) addRewriteRules() {
 				if rule.name != "rule" {
 					t.omit(rule, "a list of rules holds only rule, remove and clear")
 				} else if !rule.is("enabled", "false") {
-					passed = importer.Any(passed, t.addRule(s, rule, importer.All(importer.Not(passed), notRemoved(removing, rule))))
+					t.addRule(s, rule, &passed, notRemoved(removing, rule))
 				}
 			}
 		}
@@ -46,15 +45,45 @@ func notRemoved(inside []*scope, rule *element) (test rules.Condition) {
 	return test
 }
 
-// addRule translates one rule. It returns the test that the rule stops the later ones without acting itself.
-func (t *translator) addRule(s *scope, rule *element, when rules.Condition) (stops rules.Condition) {
-	stops = importer.Constant(false)
+// stoppers holds the tests under which rules stop the later ones without acting themselves.
+type stoppers struct {
+	tests  []rules.Condition
+	byPath importer.Index[int]
+}
+
+func reachOf(when rules.Condition) *importer.Reach {
+	regex, _ := symbolic.Narrowest(symbolic.Unnamed(when))
+	return importer.NewReach(regex)
+}
+
+func (s *stoppers) add(test, matched rules.Condition) {
+	s.byPath.Add(reachOf(matched), len(s.tests))
+	s.tests = append(s.tests, test)
+}
+
+// spare returns the test that none stops a request whose URL has matched.
+func (s *stoppers) spare(matched rules.Condition) rules.Condition {
+	var tests []rules.Condition
+	if len(s.tests) > 0 {
+		for _, i := range slices.Compact(slices.Sorted(s.byPath.Overlapping(reachOf(matched)))) {
+			tests = append(tests, s.tests[i])
+		}
+	}
+	return importer.Not(importer.Any(tests...))
+}
+
+// addRule translates one rule, or adds it to the stoppers.
+func (t *translator) addRule(s *scope, rule *element, passed *stoppers, when rules.Condition) {
+	stops := importer.Constant(false)
 	action, before := rule.first("action"), len(t.entries)
 	isIdle := action == nil || action.is("type", "None") || action.get("type") == ""
 	start, err := t.matchURL(s, rule)
 	attempts := []attempt{start}
 	if err == nil {
 		attempts, err = start.conditions(rule, !isIdle)
+	}
+	if !isIdle {
+		when = importer.All(passed.spare(start.When), when)
 	}
 	for i, a := range attempts {
 		attempts[i] = attempt{} // a long map has one for each entry
@@ -68,7 +97,10 @@ func (t *translator) addRule(s *scope, rule *element, when rules.Condition) (sto
 		t.omit(variables, "no rule can set a server variable; request_headers sets a header")
 	}
 	if err == nil {
-		return stops
+		if !importer.Never(stops) {
+			passed.add(stops, start.When)
+		}
+		return
 	}
 	t.entries = t.entries[:before]
 	if status := action.get("statusCode"); action.is("type", "AbortRequest") || action.is("type", "CustomResponse") && status >= "400" && status != "410" {
@@ -77,7 +109,6 @@ func (t *translator) addRule(s *scope, rule *element, when rules.Condition) (sto
 		err = fmt.Errorf("%w, so its paths are closed", err)
 	}
 	t.omit(rule, "%v", err)
-	return importer.Constant(false)
 }
 
 var unicodeEscape = regexp.MustCompile(`\\u([0-9A-Fa-f]{4})`)
