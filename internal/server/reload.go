@@ -27,7 +27,7 @@ func (s *server) reloadWhenAsked(ctx context.Context, hangup <-chan os.Signal) {
 			s.reload()
 		case <-ticks:
 			s.reloading.Lock()
-			settled := s.watched.settledChange(time.Now())
+			settled := s.watched.settledChange(time.Now(), &s.log.Logger)
 			s.reloading.Unlock()
 			if settled != nil {
 				s.reloadFrom(settled)

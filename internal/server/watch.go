@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"waypost/internal/config"
 )
 
@@ -24,10 +26,13 @@ const (
 // watchList is the files of a configuration, and how they looked when it was last loaded.
 type watchList struct {
 	files, patterns []string
-	loaded, seen    snapshot
+	// noted becomes loaded unless its load is postponed.
+	loaded, noted, seen snapshot
 	// seenSince is when the files began to look as they were last seen.
 	seenSince time.Time
-	postponed bool
+	writers   writers
+	// awaited is the file whose writer holds up a load.
+	awaited string
 }
 
 // snapshot holds the files that exist, by name.
@@ -48,16 +53,20 @@ func (w *watchList) look() snapshot {
 	return found
 }
 
-func (a snapshot) equal(b snapshot) bool {
-	return maps.EqualFunc(a, b, func(a, b os.FileInfo) bool {
-		return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && a.Mode() == b.Mode()
-	})
+func (a snapshot) equal(b snapshot) bool { return maps.EqualFunc(a, b, unchanged) }
+
+func unchanged(a, b os.FileInfo) bool {
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && a.Mode() == b.Mode()
 }
 
 // settledChange returns how the files look once a change has settled, and until then nil.
-func (w *watchList) settledChange(now time.Time) snapshot {
+func (w *watchList) settledChange(now time.Time, log *zerolog.Logger) snapshot {
 	if current := w.look(); !current.equal(w.seen) {
 		w.seen, w.seenSince = current, now
+		w.followWriters(current)
+	}
+	if err := w.writers.newFailure(); err != nil {
+		log.Warn().Err(err).Msg("cannot follow who writes the watched files, so one may be loaded while its writer pauses")
 	}
 	quiet := quietTime
 	for name, info := range w.seen {
@@ -65,17 +74,41 @@ func (w *watchList) settledChange(now time.Time) snapshot {
 			quiet = emptiedQuietTime
 		}
 	}
-	if !w.postponed && w.seen.equal(w.loaded) || now.Sub(w.seenSince) < quiet {
+	if w.seen.equal(w.loaded) || now.Sub(w.seenSince) < quiet || w.awaitsWriter(log) {
 		return nil
 	}
 	return w.seen
 }
 
+// awaitsWriter reports whether a file that has changed is still open for writing.
+func (w *watchList) awaitsWriter(log *zerolog.Logger) bool {
+	for _, name := range slices.Sorted(maps.Keys(w.seen)) {
+		if info := w.seen[name]; unchanged(info, w.loaded[name]) || !w.writers.haveOpen(name, info) {
+			continue
+		}
+		if w.awaited != name {
+			w.awaited = name
+			log.Warn().Str("file", name).Msg("the reload waits for a program to close this file; to load it as it is, run waypost reload")
+		}
+		return true
+	}
+	w.awaited = ""
+	return false
+}
+
+// followWriters follows the files that exist, and the folders in which they may be made anew.
+func (w *watchList) followWriters(existing snapshot) {
+	w.writers.follow(slices.Concat(w.files, w.patterns, slices.Collect(maps.Keys(existing))))
+}
+
 // postpone reports whether what was just read may be half written: a file has changed since it settled, or the
 // configuration names one that was not watched before. The load is then due again once all have settled.
 func (w *watchList) postpone(settled snapshot) bool {
-	w.postponed = settled != nil && !w.look().equal(settled)
-	return w.postponed
+	if settled != nil && !w.look().equal(settled) {
+		return true
+	}
+	w.loaded, w.awaited = w.noted, ""
+	return false
 }
 
 // note lists the files of a configuration, which may be broken, and how they look. It comes just before they are
@@ -86,5 +119,8 @@ func (w *watchList) note(path string) {
 	for _, guard := range cfg.Guards {
 		w.files = append(w.files, guard.Source.Path(guard.Users))
 	}
-	w.loaded = w.look()
+	if w.noted = w.look(); w.loaded == nil {
+		w.loaded = w.noted
+	}
+	w.followWriters(w.noted)
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/rs/zerolog"
 )
 
 func TestFilesAreLoadedOnlyOnceTheyStopChanging(t *testing.T) {
@@ -15,12 +17,13 @@ func TestFilesAreLoadedOnlyOnceTheyStopChanging(t *testing.T) {
 		}
 	}
 	var w watchList
+	log := zerolog.Nop()
 	var settled snapshot
 	wait := func(pause time.Duration, due bool, what string) {
 		t.Helper()
-		w.settledChange(now)
+		w.settledChange(now, &log)
 		now = now.Add(pause)
-		if settled = w.settledChange(now); (settled != nil) != due {
+		if settled = w.settledChange(now, &log); (settled != nil) != due {
 			t.Fatalf("%s: a load is due: %v", what, !due)
 		}
 	}
