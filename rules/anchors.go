@@ -112,7 +112,7 @@ func (s *search) fresh() search {
 func (s *search) anchorAnswers(page *urlmatch.URL) iter.Seq[*Decision] {
 	return func(yield func(*Decision) bool) {
 		var d Decision
-		for _, e := range s.index.Candidates(page, s.request.Port, nil) {
+		for _, e := range s.candidates(page, true, nil) {
 			if e.Pattern.Anchor != "" && s.try(e, page, &d) && !yield(&d) {
 				return
 			}

@@ -205,3 +205,44 @@ func (t *test) findsText(text string, present bool, step *Step) bool {
 	}
 	return t.regex.Find(text, urlmatch.FromText, &step.Match)
 }
+
+// queriesOf returns expressions that are all found in the query wherever the tests hold.
+func queriesOf(tests []*test) (expressions []string) {
+	for _, t := range tests {
+		switch {
+		case t.Not:
+		case t.Query != "":
+			expressions = append(expressions, t.Query)
+		case t.All != nil:
+			expressions = append(expressions, queriesOf(t.all)...)
+		case t.Any != nil:
+			var choices []string
+			for i := range t.any {
+				if own := queriesOf(t.any[i : i+1]); len(own) > 0 {
+					choices = append(choices, "(?:"+own[0]+")")
+				}
+			}
+			// An open \Q would quote the closing bracket.
+			if either := strings.Join(choices, "|"); len(choices) == len(t.any) && !strings.Contains(either, `\Q`) {
+				expressions = append(expressions, either)
+			}
+		}
+	}
+	return expressions
+}
+
+// candidates returns the entries for a URL without most of those that its query or anchor rules out. A trace gets all,
+// so that it can tell why they lost.
+func (s *search) candidates(u *urlmatch.URL, everyAnchor bool, buffer []*entry) []*entry {
+	if s.request.Trace != nil {
+		return s.index.Candidates(u, s.request.Port, buffer)
+	}
+	filter := urlmatch.Filter{EveryAnchor: everyAnchor}
+	if s.asked.Anchor != "" {
+		filter.Anchor = urlmatch.Unescape(s.asked.Anchor)
+	}
+	if s.supposed != nil {
+		filter.Supposes, filter.Supposed = true, queriesOf(*s.supposed)
+	}
+	return s.index.Filtered(u, s.request.Port, &filter, buffer)
+}

@@ -116,6 +116,20 @@ func (s *Step) parameterCount() int {
 	return s.pattern.ParameterCount()
 }
 
+// addNearRule files an entry's spelling, once for a run of rules that differ only by their tests or anchors.
+func (c *compiler) addNearRule(e *entry) {
+	key := e.Pattern.Site.Host + string(c.speller.AppendKey(nil, c.speller.Text(e.Pattern.Example("").Normal)))
+	if filed := c.nearRules[key]; len(filed) == 0 || !spelledAlike(filed[len(filed)-1].Pattern, e.Pattern) {
+		c.nearRules[key] = append(filed, e)
+	}
+}
+
+func spelledAlike(a, b *urlmatch.Pattern) bool {
+	first, _, _ := strings.Cut(a.String(), "#")
+	second, _, _ := strings.Cut(b.String(), "#")
+	return first == second && a.IgnoresCase() == b.IgnoresCase()
+}
+
 // nearRulesOf looks under the host, under each suffix that a wildcard could have, and under any host.
 func (s *search) nearRulesOf(key []byte) []*entry {
 	var found []*entry

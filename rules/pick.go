@@ -15,7 +15,7 @@ func (s *search) pick(u *urlmatch.URL, d *Decision) {
 	rows := s.rows.exact(u, s.request.Port, make([]row, 0, 2))
 	// held is a winner so far that yields to some rules which rank below it.
 	var held *entry
-	for _, e := range s.index.Candidates(u, s.request.Port, buffer[:0]) {
+	for _, e := range s.candidates(u, false, buffer[:0]) {
 		for ; len(rows) > 0 && rows[0].outranks(e); rows = rows[1:] {
 			if s.wantsAnchor(rows[0].anchor) && s.tryRow(rows[0], u, d) {
 				return

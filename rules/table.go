@@ -189,12 +189,11 @@ func (c *compiler) addRoute(r *route) {
 }
 
 func (c *compiler) addEntry(pattern *urlmatch.Pattern, r *route) {
-	e := &entry{Pattern: pattern, Conditional: pattern.Regex != nil || r.conditional(), Yields: r.move != nil, Value: r}
+	e := &entry{Pattern: pattern, Conditional: pattern.Regex != nil || r.conditional(), Yields: r.move != nil, Queries: queriesOf(r.when), Value: r}
 	c.entries = append(c.entries, e)
 	c.hasAnchors = c.hasAnchors || pattern.Anchor != ""
 	c.hasDeferred = c.hasDeferred || r.deferred()
 	if pattern.Exact() && r.forgives() {
-		key := string(c.speller.AppendKey(nil, c.speller.Text(pattern.Example("").Normal)))
-		c.nearRules[pattern.Site.Host+key] = append(c.nearRules[pattern.Site.Host+key], e)
+		c.addNearRule(e)
 	}
 }

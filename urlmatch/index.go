@@ -15,9 +15,21 @@ type Entry[T any] struct {
 	Conditional bool
 	// Yields marks an entry that comes after any other with the same pattern.
 	Yields bool
-	Value  T
+	// Queries holds expressions that the entry needs to find in the raw query. Only a Filter acts on them.
+	Queries []string
+	Value   T
 
 	order int
+}
+
+// Filter lets an index leave out entries that a URL matches, but that cannot fire. The caller still tests the rest.
+type Filter struct {
+	// Anchor is the one that an entry may name, unless EveryAnchor is set.
+	Anchor      string
+	EveryAnchor bool
+	// With Supposes, the expressions in Supposed count as found in the query, and no others.
+	Supposes bool
+	Supposed []string
 }
 
 // Index finds the patterns that a URL may match, at a cost that does not grow with their number.
@@ -134,6 +146,11 @@ func childAt[K comparable, T any](children *map[K]*node[T], key K) *node[T] {
 // Candidates returns, from the most specific, every entry that the request may match. Pattern.Match has the last word.
 // The buffer's room is used if it suffices.
 func (x *Index[T]) Candidates(u *URL, port int, buffer []*Entry[T]) []*Entry[T] {
+	return x.Filtered(u, port, nil, buffer)
+}
+
+// Filtered is Candidates, but may leave out what the filter does, if there is one.
+func (x *Index[T]) Filtered(u *URL, port int, filter *Filter, buffer []*Entry[T]) []*Entry[T] {
 	found, path := buffer[:0], ""
 	for host := range HostKeys(u.Host, x.hasWildcards) {
 		for _, tree := range x.sites[host] {
@@ -143,7 +160,7 @@ func (x *Index[T]) Candidates(u *URL, port int, buffer []*Entry[T]) []*Entry[T] 
 			if path == "" {
 				path = Fold(u.Normal)
 			}
-			found = tree.root.collect(path, u, found)
+			found = tree.root.collect(path, u, filter, found)
 		}
 	}
 	slices.SortFunc(found, func(a, b *Entry[T]) int { return a.order - b.order })
@@ -174,22 +191,22 @@ func (x *Index[T]) NamesHost(host string) bool {
 	return false
 }
 
-func (n *node[T]) collect(rest string, u *URL, found []*Entry[T]) []*Entry[T] {
-	found = n.below.collect(u, found)
+func (n *node[T]) collect(rest string, u *URL, filter *Filter, found []*Entry[T]) []*Entry[T] {
+	found = n.below.collect(u, filter, found)
 	if rest == "" {
-		return n.whole.collect(u, found)
+		return n.whole.collect(u, filter, found)
 	}
 	segment, _, _ := strings.Cut(rest[1:], "/")
 	rest = rest[1+len(segment):]
 	if child := n.literals[segment]; child != nil {
-		found = child.collect(rest, u, found)
+		found = child.collect(rest, u, filter, found)
 	}
 	for _, lengths := range n.lengths {
 		if lengths[0]+lengths[1] >= len(segment) {
 			continue
 		}
 		if child := n.captures[[2]string{segment[:lengths[0]], segment[len(segment)-lengths[1]:]}]; child != nil {
-			found = child.collect(rest, u, found)
+			found = child.collect(rest, u, filter, found)
 		}
 	}
 	return found
