@@ -56,7 +56,20 @@ type clientConn struct {
 	logins    map[netip.Addr]*client
 }
 
-// clientAt returns the client at an address, or nil if that neither logs in now nor has done so.
+// loginsSeen spares the many servers that never meet such a login from looking for one.
+var loginsSeen atomic.Bool
+
+// clientOf returns a request's client, or nil if that neither logs in now nor has done so.
+func clientOf(r *http.Request, address netip.Addr, logsIn bool) *client {
+	if logsIn {
+		loginsSeen.Store(true)
+	} else if !loginsSeen.Load() {
+		return nil
+	}
+	incoming, _ := r.Context().Value(clientKey{}).(*clientConn)
+	return incoming.clientAt(address, logsIn)
+}
+
 func (cc *clientConn) clientAt(address netip.Addr, logsIn bool) *client {
 	if cc == nil || !logsIn && !cc.hasLogins.Load() {
 		return nil

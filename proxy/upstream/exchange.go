@@ -59,8 +59,7 @@ func newExchange(w http.ResponseWriter, request *Request, s *settings) (*exchang
 	x.logsIn = slices.ContainsFunc(x.fields, func(f Field) bool {
 		return f.Name == "Authorization" && logsInConnection(f.Value)
 	})
-	incoming, _ := x.In.Context().Value(clientKey{}).(*clientConn)
-	x.client = incoming.clientAt(x.Client, x.logsIn)
+	x.client = clientOf(x.In, x.Client, x.logsIn)
 	return x, x.prepareBody()
 }
 

@@ -33,7 +33,8 @@ func Handler(next http.Handler, stall time.Duration) http.Handler {
 			c.enter(uploading)
 		}
 		c.response = responseWriter{w, c, r.TLS != nil}
-		next.ServeHTTP(&c.response, r.WithContext(c.requestContext(r)))
+		*r = *r.WithContext(c.requestContext(r)) // in place, which allocates nothing
+		next.ServeHTTP(&c.response, r)
 		c.response.ResponseWriter = nil // An idle connection should not keep its last request alive.
 	})
 }
