@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"waypost/proxy/internal/reply"
@@ -35,8 +35,8 @@ func silence(err error) error {
 }
 
 // answer turns a script's output into the response, and sees to it that the output is closed.
-func answer(w http.ResponseWriter, r *http.Request, call *Call, out output) error {
-	stop, worksOn := abortWith(r.Context(), out), false
+func (g *Gateway) answer(w http.ResponseWriter, r *http.Request, call *Call, out output) error {
+	stop, worksOn := sync.OnceFunc(abortWith(r.Context(), out)), false
 	defer func() {
 		if stop(); !worksOn {
 			out.close()
@@ -44,7 +44,7 @@ func answer(w http.ResponseWriter, r *http.Request, call *Call, out output) erro
 		}
 		go func() {
 			defer out.close()
-			letFinish(call, out, call.Timeout, true)
+			g.finishing.wait(call, out, call.Timeout, true)
 		}()
 	}()
 	in := reply.NewReader(out)
@@ -60,7 +60,7 @@ func answer(w http.ResponseWriter, r *http.Request, call *Call, out output) erro
 	}
 	if status == 0 {
 		local := localRedirect(head)
-		letFinish(call, out, patience, false)
+		g.finishing.wait(call, out, patience, false)
 		return local
 	}
 	switch arrived := int64(len(in.Buffered())); {
@@ -80,10 +80,11 @@ func answer(w http.ResponseWriter, r *http.Request, call *Call, out output) erro
 	if err != nil || worksOn || out.ended() {
 		return err
 	}
+	stop() // A client that has its answer may leave, which must not cut the script's work short.
 	if err := flush(w); err != nil {
 		return err
 	}
-	letFinish(call, out, patience, hasBody)
+	g.finishing.wait(call, out, patience, hasBody)
 	return nil
 }
 
@@ -115,19 +116,6 @@ func abortWith(ctx context.Context, out output) func() {
 
 // headGrace is the time that a script gets to print the body that a HEAD request leaves out. It may be endless.
 const headGrace = time.Second
-
-// letFinish gives a script whose answer is whole the time to do the rest of its work.
-func letFinish(call *Call, out output, limit time.Duration, afterBody bool) {
-	if out.ended() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	defer abortWith(ctx, out)()
-	if late, _ := io.Copy(io.Discard, out); late > 0 && afterBody { // the client has left, so an error harms nobody
-		call.Log.Warn().Str("script", call.File).Int64("bytes", late).Msg("dropped what a script printed after the end of its response")
-	}
-}
 
 // readHead returns the status 0 for a local redirect.
 func readHead(in *reply.Reader) (head *reply.Head, status int, length int64, err error) {

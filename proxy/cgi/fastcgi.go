@@ -31,7 +31,7 @@ func (g *Gateway) askServer(w http.ResponseWriter, r *http.Request, call *Call, 
 		e := newExchange(call, conn, keep)
 		err = e.begin(ctx, env, body)
 		if err == nil {
-			return answer(w, r, call, e)
+			return g.answer(w, r, call, e)
 		}
 		e.close()
 		if !conn.reused || ctx.Err() != nil || errors.Is(err, errSilent) {

@@ -60,8 +60,9 @@ type Call struct {
 // Gateway holds what outlives a configuration: the count of running programs, and kept FastCGI connections.
 // The zero value is ready to use.
 type Gateway struct {
-	places places
-	kept   keptConnections
+	finishing finishing
+	places    places
+	kept      keptConnections
 }
 
 // output is what a running script writes.
@@ -78,7 +79,7 @@ type output interface {
 }
 
 // Serve runs a script and writes its response, or returns a *LocalRedirect.
-// The script ends, with its whole process group, when the request's context does.
+// The script ends, with its whole process group, if the request's context does before its answer is whole.
 func (g *Gateway) Serve(w http.ResponseWriter, r *http.Request, call *Call) error {
 	// The body is taken whole first, so a slow client holds no process, and no script acts on half an upload.
 	body := new(spool.Body)
@@ -103,11 +104,14 @@ func (g *Gateway) Serve(w http.ResponseWriter, r *http.Request, call *Call) erro
 		return err
 	}
 	program.leave = leave
-	return answer(w, r, call, program)
+	return g.answer(w, r, call, program)
 }
 
-// Close drops the kept connections.
-func (g *Gateway) Close() { g.kept.closeAll() }
+// Close ends the scripts that still work after their answers, and drops the kept connections.
+func (g *Gateway) Close() {
+	g.finishing.end()
+	g.kept.closeAll()
+}
 
 // failure names the script in an error that came from it.
 func (c *Call) failure(ctx context.Context, err error) error {
