@@ -38,6 +38,10 @@ type job struct {
 	reconnect bool
 	// peers limits the race to these, where the others lack the protocol, did not hold the connections, or would take minutes.
 	peers []string
+	// variant names a second set-up of one server, and starts with that server's name.
+	variant string
+	// admin turns on Waypost's admin listener, which keeps metrics and feeds the dashboard.
+	admin bool
 	// setUp writes the job's files, and may start a program, which it returns.
 	setUp func(dir string, j *job) (*process, error)
 	// exchange gives the nth request and what its answer must be.
@@ -78,6 +82,7 @@ type exchange struct {
 	length   int
 	holds    string
 	count    int
+	gzipped  bool
 }
 
 func always(e exchange) func(int) exchange { return func(int) exchange { return e } }
@@ -88,10 +93,13 @@ var jobs = []job{
 	{Name: "proxy", Block: "proxy", title: "Proxy 1 KB, HTTP/1.1", headline: true, exchange: always(smallPage)},
 	{Name: "tls", Block: "proxy", title: "Proxy 1 KB over TLS", headline: true, protocol: overTLS, exchange: always(smallPage)},
 	{Name: "http2", Block: "proxy", title: "Proxy 1 KB over HTTP/2", headline: true, protocol: overHTTP2, exchange: always(smallPage)},
-	{Name: "regex", Block: "regex", title: "2,000 regex rules", headline: true, Size: 2000, exchange: regexExchange(2000)},
+	{
+		Name: "regex", Block: "regex", title: "2,000 regex rules", headline: true, Size: 2000, variant: "Apache RedirectMatch",
+		exchange: regexExchange(2000),
+	},
 	{Name: "links", Block: "links", title: "Links in a 65 KB page", headline: true, setUp: loadRealPage, exchange: realPageExchange("/app/page")},
 	{
-		Name: "index", Block: "files", title: "A 1 KB index document", headline: true, setUp: writeSite,
+		Name: "index", Block: "files", title: "A 1 KB index document", headline: true, setUp: writeSite, variant: "Apache with .htaccess",
 		exchange: always(exchange{target: "/docs/", status: 200, length: len(smallBody)}),
 	},
 	{
@@ -119,7 +127,11 @@ var jobs = []job{
 			return exchange{host: fmt.Sprintf("site%d.example", n), target: "/a", status: 301, location: fmt.Sprintf("/site%d/a", n)}
 		},
 	},
-	{Name: "logs", Block: "proxy", title: "Proxy 1 KB with access logs", Logs: true, exchange: always(smallPage)},
+	{Name: "logs", Block: "proxy", title: "Proxy 1 KB with access logs", Logs: true, variant: "Waypost without", exchange: always(smallPage)},
+	{
+		Name: "admin", Block: "proxy", title: "Proxy 1 KB with metrics and the dashboard", admin: true, variant: "Waypost without",
+		peers: []string{"Waypost"}, exchange: always(smallPage),
+	},
 	{Name: "latency", Block: "proxy", title: "Proxy 1 KB, with the latency at half load", latency: true, exchange: always(smallPage)},
 	{
 		Name: "crowd", Block: "proxy", title: "Proxy 1 KB, 5,000 connections", connections: 5000, slow: true, startUp: true,
@@ -146,6 +158,12 @@ var jobs = []job{
 	{
 		Name: "http3", Block: "proxy", title: "Proxy 1 KB over HTTP/3", protocol: overHTTP3, peers: []string{"Waypost", "Caddy", "Traefik"},
 		exchange: always(smallPage),
+	},
+	{
+		Name: "compress", Block: "compress", title: "Gzip a 65 KB page", setUp: loadRealPage,
+		exchange: func(int) exchange {
+			return exchange{target: "/page", status: 200, length: len(realPage), gzipped: true}
+		},
 	},
 	{Name: "gzip", Block: "gzip", title: "Links in a gzipped 65 KB page", setUp: loadRealPage, exchange: realPageExchange("/app/page.gz")},
 	{

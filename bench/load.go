@@ -121,7 +121,7 @@ func (c *client) check(n int) error {
 	length, count, location := len(start)+int(rest), bytes.Count(start, []byte(want.holds)), response.Header.Get("Location")
 	if err == nil && (response.StatusCode != want.status || !strings.HasSuffix(location, want.location) ||
 		want.length > 0 && length != want.length || want.count > 0 && count != want.count ||
-		response.ProtoMajor != max(int(c.job.protocol), 1)) {
+		want.gzipped && body == response.Body || response.ProtoMajor != max(int(c.job.protocol), 1)) {
 		err = fmt.Errorf("%s gets %s %s, Location %q, %d bytes and %d matches; want %+v", want.target, response.Proto, response.Status, location, length, count, want)
 	}
 	return err

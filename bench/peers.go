@@ -23,18 +23,28 @@ type peer struct {
 	arguments, version string
 }
 
-// rewritingApache runs regex rules as RewriteRule, as most sites have them, rather than as the quicker RedirectMatch.
-const rewritingApache = "Apache mod_rewrite"
-
 var peers = []peer{
 	{"Waypost", "", "waypost.toml", "serve --config CONFIG", "version"},
 	{"nginx", "nginx", "nginx.conf", "-e stderr -c CONFIG", "-v"},
 	{"HAProxy", "haproxy", "haproxy.cfg", "-db -f CONFIG", "-v"},
 	{"Apache", "apache2", "apache.conf", "-DFOREGROUND -f CONFIG", "-v"},
-	{rewritingApache, "apache2", "apache.conf", "-DFOREGROUND -f CONFIG", "-v"},
 	{"Caddy", "caddy", "Caddyfile", "run --adapter caddyfile --config CONFIG", "version"},
 	{"Traefik", "traefik", "traefik.yaml", "--configfile CONFIG", "version"},
 	{"Traefik fastProxy", "traefik", "traefik.yaml", "--configfile CONFIG", "version"},
+}
+
+// entrants returns the peers, each followed by the job's variant of it, if there is one.
+func (j *job) entrants() (all []peer) {
+	for _, p := range peers {
+		if j.peers != nil && !slices.Contains(j.peers, p.name) && (*against == "" || p.program != *against) {
+			continue
+		}
+		if all = append(all, p); strings.HasPrefix(j.variant, p.name+" ") {
+			p.name = j.variant
+			all = append(all, p)
+		}
+	}
+	return all
 }
 
 // setting is what a peer's template is filled from.
@@ -43,7 +53,8 @@ type setting struct {
 	Peer, Dir string
 	// Address is where the peer listens, Origin where the backend does, and Admin where profiles are taken.
 	Address, Origin, Admin string
-	Root                   bool
+	// Variant is set for the second set-up of a server.
+	Root, Variant bool
 }
 
 func (p *peer) path() (string, error) {
@@ -72,7 +83,7 @@ func printVersions() {
 // configure writes the peer's configuration and returns its command, or nothing if it sits the job out.
 func (p *peer) configure(s *setting) ([]string, error) {
 	path, err := p.path()
-	if err != nil || s.peers != nil && !slices.Contains(s.peers, p.name) || p.name == rewritingApache && s.Name != "regex" {
+	if err != nil {
 		return nil, nil
 	}
 	blocks := template.New("")

@@ -67,8 +67,9 @@ func (j job) run(ctx context.Context, dir string) (outcome race, err error) {
 	}
 	defer origin.Close()
 	requests := j.wireRequests()
-	for _, p := range peers {
+	for _, p := range j.entrants() {
 		r := &runner{name: p.name, setting: setting{job: &j, Peer: p.name, Dir: dir, Origin: origin.Addr().String(), Root: os.Geteuid() == 0}}
+		r.setting.Variant = p.name == j.variant
 		defer r.leave()
 		if entered, err := r.enter(ctx, &p, requests); err != nil {
 			return outcome, fmt.Errorf("%s: %w", p.name, err)
@@ -109,7 +110,7 @@ func (r *runner) disconnect() {
 // enter starts a server and checks its answers.
 func (r *runner) enter(ctx context.Context, p *peer, requests [][]byte) (entered bool, err error) {
 	s := &r.setting
-	if s.Address, err = freeAddress(); err == nil && *profiles != "" {
+	if s.Address, err = freeAddress(); err == nil && (*profiles != "" || s.admin && !s.Variant) {
 		s.Admin, err = freeAddress()
 	}
 	if err == nil {

@@ -46,7 +46,7 @@ func (r *race) rows() [][]string {
 		table[0] = append(table[0], "99th percentile", "At")
 	}
 	for _, runner := range r.runners {
-		row := []string{fmt.Sprintf("%-17s", runner.name), fmt.Sprintf("%7s", formatRate(runner.rate())), fmt.Sprintf("%6.2f×", r.runners[0].rate()/runner.rate())}
+		row := []string{fmt.Sprintf("%-21s", runner.name), fmt.Sprintf("%7s", formatRate(runner.rate())), fmt.Sprintf("%6.2f×", r.runners[0].rate()/runner.rate())}
 		if r.job.startUp {
 			row = append(row, fmt.Sprintf("%.2f s", runner.ready.Seconds()), fmt.Sprintf("%d MB", runner.memory))
 		}
@@ -60,7 +60,7 @@ func (r *race) rows() [][]string {
 
 // chart draws a panel of bars for each headline job, in two columns.
 func chart(races []race) []byte {
-	const panelWidth, labelWidth, barWidth, lineHeight = 440, 125, 240, 19
+	const panelWidth, labelWidth, barWidth, lineHeight = 460, 150, 240, 19
 	races = slices.DeleteFunc(slices.Clone(races), func(r race) bool { return !r.job.headline })
 	var body bytes.Buffer
 	top, bottom := 50, 50
