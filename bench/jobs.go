@@ -135,7 +135,7 @@ var jobs = []job{
 	{Name: "latency", Block: "proxy", title: "Proxy 1 KB, with the latency at half load", latency: true, exchange: always(smallPage)},
 	{
 		Name: "crowd", Block: "proxy", title: "Proxy 1 KB, 5,000 connections", connections: 5000, slow: true, startUp: true,
-		peers: []string{"Waypost", "nginx", "HAProxy", "Caddy"}, exchange: always(smallPage),
+		peers: []string{"Waypost", "nginx", "HAProxy", "Caddy", "Traefik", "Traefik fastProxy"}, exchange: always(smallPage),
 	},
 	{Name: "cores", Block: "proxy", title: "Proxy 1 KB on two cores, shared with the load", Cores: 2, exchange: always(smallPage)},
 	{

@@ -8,12 +8,24 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 var zeros = make([]byte, 1<<20)
 
-// startOrigin starts the backend. It does as little as it can, since it shares a core with the load.
-func startOrigin() (net.Listener, error) {
+// origin is the backend. It does as little as it can, since it shares a core with the load.
+type origin struct {
+	net.Listener
+	open sync.Map
+}
+
+func (o *origin) dropConnections() {
+	for conn := range o.open.Range {
+		conn.(net.Conn).Close()
+	}
+}
+
+func startOrigin() (*origin, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -23,16 +35,21 @@ func startOrigin() (net.Listener, error) {
 		"/page":    append(originHead("text/html", len(realPage)), realPage...),
 		"/page.gz": append(originHead("text/html\r\nContent-Encoding: gzip", len(realPageGzipped)), realPageGzipped...),
 	}
+	o := &origin{Listener: listener}
 	go func() {
 		for {
 			conn, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go serveOrigin(conn, replies)
+			o.open.Store(conn, nil)
+			go func() {
+				defer o.open.Delete(conn)
+				serveOrigin(conn, replies)
+			}()
 		}
 	}()
-	return listener, nil
+	return o, nil
 }
 
 func originHead(mediaType string, length int) []byte {

@@ -33,6 +33,7 @@ type runner struct {
 	setting setting
 	command []string
 	process *process
+	origin  *origin
 	client  client
 
 	connections []connection
@@ -68,7 +69,7 @@ func (j job) run(ctx context.Context, dir string) (outcome race, err error) {
 	defer origin.Close()
 	requests := j.wireRequests()
 	for _, p := range j.entrants() {
-		r := &runner{name: p.name, setting: setting{job: &j, Peer: p.name, Dir: dir, Origin: origin.Addr().String(), Root: os.Geteuid() == 0}}
+		r := &runner{name: p.name, origin: origin, setting: setting{job: &j, Peer: p.name, Dir: dir, Origin: origin.Addr().String(), Root: os.Geteuid() == 0}}
 		r.setting.Variant = p.name == j.variant
 		defer r.leave()
 		if entered, err := r.enter(ctx, &p, requests); err != nil {
@@ -174,6 +175,7 @@ func (r *runner) round(ctx context.Context) error {
 	if r.setting.slow { // all servers' connections together may be more than one process can hold
 		r.measureMemory()
 		r.disconnect()
+		r.origin.dropConnections()
 	}
 	return err
 }
