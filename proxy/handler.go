@@ -91,7 +91,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := exchanges.Get().(*exchange)
 	x.handler, x.routes, x.in = h, h.routes.Load(), r
 	x.out = response{ResponseWriter: w, exchange: x}
-	x.record = Record{Request: r, Start: time.Now()}
+	x.record.Begin(r)
 
 	err := x.serve()
 	aborted := err != nil && x.fail(err)
@@ -150,13 +150,17 @@ func (x *exchange) replan(err error) bool {
 	if !ok || x.out.status != 0 {
 		return false
 	}
+	x.redirectLocally(local)
+	return true
+}
+
+func (x *exchange) redirectLocally(local *cgi.LocalRedirect) {
 	x.out.restart()
 	x.out.cookies = append(x.out.cookies, local.Cookies...)
 	x.dropBody()
 	next := x.routes.table.LocalRedirect(&x.request, &x.plan.Decision, local.Target)
 	x.routes.replace(&x.request, &x.plan, &next)
 	x.routes.protectPassword(&x.request, &x.plan)
-	return true
 }
 
 // dropBody turns the request into the GET that follows a local redirect.

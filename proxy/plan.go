@@ -115,6 +115,10 @@ func (r *Routes) insteadOf(status int, request *rules.Request, plan *Plan) *rule
 		return nil
 	}
 	plan.forgiven = true
+	return r.missing(request)
+}
+
+func (r *Routes) missing(request *rules.Request) *rules.Decision {
 	if next, ok := r.table.Missing(request); ok {
 		return new(next)
 	}

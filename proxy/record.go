@@ -11,6 +11,8 @@ import (
 // Record tells what became of one request. It is reused once the observer returns.
 type Record struct {
 	Request *http.Request
+	// Referer and UserAgent are the request's headers of those names.
+	Referer, UserAgent string
 	// Scheme is as the client used it, and Client is its address; trusted proxies are believed on both.
 	Scheme string
 	Client netip.Addr
@@ -31,4 +33,17 @@ type Record struct {
 	Duration time.Duration
 	// Err is the cause of an error response that Waypost made, or of an aborted one.
 	Err error
+}
+
+// Begin starts the record of a request. The headers are read now, while they are in the processor's cache.
+func (record *Record) Begin(r *http.Request) {
+	record.Request, record.Start = r, time.Now()
+	record.Referer, record.UserAgent = first(r.Header["Referer"]), first(r.Header["User-Agent"])
+}
+
+func first(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
 }

@@ -15,7 +15,9 @@ type ownAnswer struct {
 }
 
 func newOwnAnswer(w http.ResponseWriter, r *http.Request) *ownAnswer {
-	return &ownAnswer{w, proxy.Record{Request: r, Scheme: "http", Status: http.StatusOK, Start: time.Now()}}
+	answer := &ownAnswer{w, proxy.Record{Scheme: "http", Status: http.StatusOK}}
+	answer.record.Begin(r)
+	return answer
 }
 
 func (a *ownAnswer) WriteHeader(status int) {

@@ -40,8 +40,8 @@ func jsonFormat(out io.Writer) func(*proxy.Record) {
 			Float64("duration_ms", milliseconds(r)).
 			Str("rule", ruleName(r))
 		addOutcome(line, r)
-		addIfSet(line, "referer", redact.URL(header(r, "Referer")))
-		addIfSet(line, "user_agent", header(r, "User-Agent"))
+		addIfSet(line, "referer", redact.URL(r.Referer))
+		addIfSet(line, "user_agent", r.UserAgent)
 		addIfSet(line, "id", r.ID)
 		line.Send()
 	}
@@ -79,13 +79,6 @@ func addIfSet(line *zerolog.Event, key, value string) {
 	}
 }
 
-func header(r *proxy.Record, canonicalName string) string {
-	if values := r.Request.Header[canonicalName]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
-}
-
 // combinedFormat is Apache's: %h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-agent}i".
 func combinedFormat(out io.Writer) func(*proxy.Record) {
 	buffers := sync.Pool{New: func() any { return new([]byte) }}
@@ -103,8 +96,8 @@ func combinedFormat(out io.Writer) func(*proxy.Record) {
 		} else {
 			line = strconv.AppendInt(line, r.Bytes, 10)
 		}
-		line = appendEscaped(append(line, ` "`...), cmp.Or(redact.URL(header(r, "Referer")), "-"))
-		line = appendEscaped(append(line, `" "`...), cmp.Or(header(r, "User-Agent"), "-"))
+		line = appendEscaped(append(line, ` "`...), cmp.Or(redact.URL(r.Referer), "-"))
+		line = appendEscaped(append(line, `" "`...), cmp.Or(r.UserAgent, "-"))
 		*buffer = append(line, "\"\n"...)
 		_, _ = out.Write(*buffer) // The queue counts what it loses.
 		buffers.Put(buffer)

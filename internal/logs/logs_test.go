@@ -17,10 +17,9 @@ import (
 
 func sampleRecord() *proxy.Record {
 	request := httptest.NewRequest(http.MethodGet, "/a?token=s3&b=1", nil)
-	request.Header.Set("Referer", "http://ann:s3@example.org/")
-	request.Header.Set("User-Agent", "x\" \x1b[2J")
 	return &proxy.Record{
-		Request: request, Scheme: "https", Client: netip.MustParseAddr("192.0.2.1"), ID: "id1", User: "ann",
+		Request: request, Referer: "http://ann:s3@example.org/", UserAgent: "x\" \x1b[2J",
+		Scheme: "https", Client: netip.MustParseAddr("192.0.2.1"), ID: "id1", User: "ann",
 		Rule:   &rules.Rule{Source: rules.Source{Position: rules.Position{File: "w.toml", Line: 3}}},
 		Status: 301, Location: "/b?password=s3", Bytes: 12,
 		Start: time.Date(2020, 2, 3, 4, 5, 6, 7e6, time.UTC), Duration: 1500 * time.Microsecond,
@@ -66,8 +65,8 @@ func TestEveryLineForAStuckReaderIsKeptWholeOrCounted(t *testing.T) {
 func BenchmarkJSON(b *testing.B) {
 	format, record := jsonFormat(io.Discard), sampleRecord()
 	record.Location, record.Request.RequestURI = "", "/app/catalog/item.html?id=7&view=print"
-	record.Request.Header.Set("Referer", "https://www.example.com/app/catalog/")
-	record.Request.Header.Set("User-Agent", "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0")
+	record.Referer = "https://www.example.com/app/catalog/"
+	record.UserAgent = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 	b.ReportAllocs()
 	for b.Loop() {
 		format(record)

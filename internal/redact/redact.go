@@ -26,7 +26,12 @@ var secretWords = []string{
 func URL(text string) string { return clean(text, maxNesting) }
 
 func clean(text string, nesting int) string {
-	text = withoutUserinfo(text)
+	if strings.IndexByte(text, '@') >= 0 {
+		text = withoutUserinfo(text)
+	}
+	if strings.IndexByte(text, '=') < 0 {
+		return text
+	}
 	var out []byte
 	copied := 0
 	for at := 0; ; {

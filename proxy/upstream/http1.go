@@ -32,7 +32,7 @@ type conn struct {
 func (c *conn) carry(x *exchange, p *pool) (err error) {
 	// A backend that ignores the body of a GET would read it as another request.
 	last := p.idleTimeout == 0 || x.body.length != 0 && rarelyHasBody(x.In.Method)
-	in, reusable := reply.NewReader(c.stream), false
+	reusable := false
 	c.socket.attach(x.In.Context(), x.timeout)
 	defer func() {
 		c.tellUpload(false)
@@ -41,7 +41,6 @@ func (c *conn) carry(x *exchange, p *pool) (err error) {
 			c.socket.Close()
 		}
 		x.stopUpload()
-		in.Release()
 		if reusable {
 			p.put(c, x.owner)
 		}
@@ -49,6 +48,8 @@ func (c *conn) carry(x *exchange, p *pool) (err error) {
 	if err := c.send(x, last); err != nil {
 		return x.blame(err)
 	}
+	in := reply.NewReader(c.stream) // only now, so that a request holds no buffer while it waits
+	defer in.Release()
 	if c.socket.readable && x.upgrade == "" { // a tunnel would keep the buffer
 		in.ExpectData()
 	}

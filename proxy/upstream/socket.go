@@ -12,7 +12,7 @@ import (
 )
 
 // tick is how long a request may wait before it pays for a timer of its own, and for hearing of its cancellation.
-const tick = 100 * time.Millisecond
+const tick = 250 * time.Millisecond
 
 var errStale = errors.New("the idle connection was closed, or has stray bytes")
 

@@ -90,7 +90,7 @@ func (d *Dashboard) Observe(record *proxy.Record) {
 	switch {
 	case kind == notFound:
 		if url, ok := d.urlOf(record.Scheme, r.Host, urllist.Tidy(r.RequestURI)); ok {
-			d.missing.count(redact.URL(url), record.Scheme, r.Host, urlmatch.EscapeURL(redact.URL(r.Referer())))
+			d.missing.count(redact.URL(url), record.Scheme, r.Host, urlmatch.EscapeURL(redact.URL(record.Referer)))
 		}
 	case record.Status == http.StatusOK && r.Method == http.MethodGet && record.User == "" && strings.IndexByte(r.RequestURI, '?') < 0:
 		d.pages.note(record.Scheme, r.Host, r.RequestURI, now)

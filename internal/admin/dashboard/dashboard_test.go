@@ -63,14 +63,14 @@ func TestAFloodNeitherGrowsMemoryNorHidesAPopularURL(t *testing.T) {
 	before, record, padding := heap(), recordOf("/", 0, rule), strings.Repeat("x", 400)
 	for i := range 40_000 {
 		record.Request.RequestURI = fmt.Sprint("/", i, padding)
-		record.Request.Header.Set("Referer", fmt.Sprint("http://example.org/", i, padding, padding))
+		record.Referer = fmt.Sprint("http://example.org/", i, padding, padding)
 		for _, record.Status = range []int{http.StatusOK, http.StatusNotFound} {
 			d.Observe(record)
 		}
 		if i >= 20_000 && i%100 == 0 {
 			record.Request.RequestURI = fmt.Sprint("/popular?utm_source=", i)
 			if i%200 == 0 {
-				record.Request.Header.Set("Referer", "http://example.org/links")
+				record.Referer = "http://example.org/links"
 			}
 			d.Observe(record)
 		}

@@ -10,7 +10,7 @@ import (
 
 const (
 	// watchDelay is how long a handler may run before the socket is read to see whether the client has left.
-	watchDelay = 50 * time.Millisecond
+	watchDelay = 150 * time.Millisecond
 	// maxEarly is how much of the next request is read while looking for the end of the stream.
 	maxEarly = 4 << 10
 )
