@@ -217,7 +217,7 @@ func (r *runner) measureLatency(ctx context.Context) error {
 }
 
 func (r *runner) profile(ctx context.Context) error {
-	const seconds = 32
+	const seconds = 22
 	driven := make(chan error, 1)
 	go func() {
 		_, err := r.client.drive(ctx, r.connections, (seconds-2)*time.Second, 0)
