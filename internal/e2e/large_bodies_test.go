@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -86,5 +87,40 @@ func TestManyLargeBodiesAreUnderWayAtOnce(t *testing.T) {
 		if got, err := io.ReadAll(body); err != nil || len(got) != 1<<20 || !strings.HasPrefix(largeBody, string(got)) {
 			t.Errorf("client %d: %d bytes and error %v", i, len(got), err)
 		}
+	}
+}
+
+func TestAClientThatLeavesALargeBodyIsNoFailure(t *testing.T) {
+	t.Parallel()
+	const size = 1 << 30
+	site := testkit.NewSite(t, `
+[[rule]]
+from  = "/file"
+files = "file"
+[[rule]]
+from  = "/*"
+proxy = "http://{{backend}}"
+`, testkit.Files{"file": ""})
+	if err := os.Truncate(site.Path("file"), size); err != nil {
+		t.Fatal(err)
+	}
+	startScriptedBackendOn(t, "tcp", site.Address("backend"), func(r scriptedRequest) {
+		r.send(fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", size))
+		for range 10 {
+			r.send(largeBody)
+		}
+	})
+	server := site.Serve()
+	for _, path := range []string{"/proxied", "/file"} {
+		conn := server.Dial()
+		fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: a\r\n\r\n", path)
+		if _, err := io.CopyN(io.Discard, conn, 1<<20); err != nil {
+			t.Fatal(err)
+		}
+		conn.Close()
+		server.WaitStdout(path)
+	}
+	if server.Stop(); strings.Contains(server.Log(), "cut short") {
+		t.Error("a failure was logged")
 	}
 }

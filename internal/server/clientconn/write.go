@@ -140,6 +140,9 @@ func (c *conn) whileMoving(write func() (int64, error)) (total int64, err error)
 		}
 		n, err := write()
 		c.sent.Add(n)
+		if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) { // other errors may be a file's
+			c.abandon()
+		}
 		if total += n; !errors.Is(err, os.ErrDeadlineExceeded) {
 			return total, err
 		}
