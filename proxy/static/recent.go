@@ -48,8 +48,12 @@ func (r *recentFacts) isUnguarded(folder facts) bool {
 }
 
 func (r *recentFacts) noteUnguarded(folder *node) {
-	if folder.settled() {
-		r.noteIfLocal(folder, func() { r.unguarded[folder.facts] = true })
+	if !folder.settled() || !r.isLocal(folder) {
+		return
+	}
+	// An .htaccess is also missed where a folder further up has just moved, which leaves these facts as they are.
+	if present, err := lstat(folder.realPath); err == nil && present == folder.facts {
+		r.note(func() { r.unguarded[folder.facts] = true })
 	}
 }
 
@@ -70,34 +74,37 @@ func (r *recentFacts) open(n *node) (*sharedFile, facts, error) {
 	}
 	file = &sharedFile{descriptor: fd}
 	file.users.Add(1)
-	r.noteIfLocal(n, func() {
-		if found == n.facts && r.files[found] == nil && len(r.files) < maxKeptFiles {
-			file.users.Add(1)
-			r.files[found] = file
-		}
-	})
+	if found == n.facts && r.isLocal(n) {
+		r.note(func() {
+			if r.files[found] == nil && len(r.files) < maxKeptFiles {
+				file.users.Add(1)
+				r.files[found] = file
+			}
+		})
+	}
 	return file, found, nil
 }
 
-func (r *recentFacts) noteIfLocal(n *node, note func()) {
+func (r *recentFacts) isLocal(n *node) bool {
 	r.mu.RLock()
 	local, known := r.local[n.device]
 	r.mu.RUnlock()
 	if !known {
 		local = onLocalDisk(n.realPath) // it may hang, so it goes without the lock
+		r.note(func() { r.local[n.device] = local })
 	}
+	return local
+}
+
+// note makes a change that lasts until the next sweep.
+func (r *recentFacts) note(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.local == nil {
 		r.local, r.unguarded, r.files = map[uint64]bool{}, map[facts]bool{}, map[facts]*sharedFile{}
 		time.AfterFunc(keepFor, r.sweep)
 	}
-	if !known {
-		r.local[n.device] = local
-	}
-	if local {
-		note()
-	}
+	change()
 }
 
 func (r *recentFacts) sweep() {

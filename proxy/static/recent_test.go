@@ -79,3 +79,16 @@ func TestAKeptFileIsClosedOnceSweptAndReleased(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderThatWasMissedDuringAMoveStaysClosed(t *testing.T) {
+	t.Parallel()
+	dir := tree(t, map[string]string{"old/site/.htaccess": "Require all denied\n", "old/site/a": ""})
+	time.Sleep(settleTime + 50*time.Millisecond)
+	seen, err := lstat(dir + "/old/site")
+	must(t, err)
+	folder := open(t, Config{Path: dir})
+	want(t, folder, map[string]string{"/old/site/a": "forbidden"})
+	must(t, os.Rename(dir+"/old", dir+"/new"))
+	folder.htaccess.read(&node{facts: seen, realPath: dir + "/old/site"}) // a request that was under way
+	want(t, folder, map[string]string{"/new/site/a": "forbidden"})
+}
