@@ -62,7 +62,10 @@ func (h *Handler) Use(routes *Routes) {
 // Routes returns the routes in use.
 func (h *Handler) Routes() *Routes { return h.routes.Load() }
 
-// Close drops idle connections and stops health checks.
+// Idle reports whether no script works on after its request has ended.
+func (h *Handler) Idle() bool { return h.shared.gateway.Idle() }
+
+// Close ends the scripts that have answered, drops idle connections and stops health checks. It may be called again.
 func (h *Handler) Close() {
 	h.shared.gateway.Close()
 	h.shared.backends.Close()

@@ -67,6 +67,29 @@ func TestDrainCutsOffAtTheDeadline(t *testing.T) {
 	testkit.Eventually(t, "the program to end", func() bool { return syscall.Kill(pid, 0) != nil })
 }
 
+func TestDrainWaitsForWorkAfterAnAnswer(t *testing.T) {
+	t.Parallel()
+	server := testkit.Serve(t, "[[rule]]\nfrom = '/'\ncgi = 'program'\n",
+		testkit.Files{"program": "#!/bin/sh\nprintf 'Content-Length: 2\\n\\no'\nsleep 0.5\nprintf k\nsleep 2\necho yes >done\n"})
+	server.Get("/").Want(200, "ok")
+	server.Signal(syscall.SIGTERM)
+	if status := server.Wait(); status != 0 || server.Read("done") == "" {
+		t.Errorf("exit status %d, or the program was cut off", status)
+	}
+}
+
+func TestDrainEndsWorkAfterAnAnswerAtTheDeadline(t *testing.T) {
+	t.Parallel()
+	server := testkit.Serve(t, "[[rule]]\nfrom = '/'\ncgi = 'program'\n[limits]\ndrain_timeout = '200ms'\n",
+		testkit.Files{"program": "#!/bin/sh\ntrap 'echo terminated >&2; sleep 0.5' TERM\nprintf 'Content-Length: 2\\n\\nok'\nsleep 600 & wait\n"})
+	server.Get("/").Want(200, "ok")
+	server.Signal(syscall.SIGTERM)
+	server.Wait()
+	if before, _, _ := strings.Cut(server.Log(), `"stopped"`); !strings.Contains(before, "terminated") || server.Stdout() == "" {
+		t.Errorf("the program outlived the drain, whose access log is %q", server.Stdout())
+	}
+}
+
 func TestDrainDelayKeepsAcceptingWhileNotReady(t *testing.T) {
 	t.Parallel()
 	server := testkit.Serve(t, answering("/", "here")+"[limits]\ndrain_delay = \"5m\"\n"+listenWithAdmin)

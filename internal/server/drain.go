@@ -45,6 +45,7 @@ func (s *server) drain(stop <-chan os.Signal) {
 	retired := make(chan struct{})
 	go func() {
 		s.retiring.Wait()
+		waitUntil(ctx, forever, s.handler.Idle)
 		close(retired)
 	}()
 	select {
@@ -58,6 +59,7 @@ func (s *server) drain(stop <-chan os.Signal) {
 		}
 	}
 	s.cancelRequests()
+	s.handler.Close() // A script that has answered no longer ends with its request.
 	waitUntil(context.Background(), abortTimeout, func() bool { return s.running.Load() == 0 })
 	s.log.Info().Msg("stopped")
 }

@@ -42,7 +42,9 @@ func (g *Gateway) answer(w http.ResponseWriter, r *http.Request, call *Call, out
 			out.close()
 			return
 		}
+		g.finishing.detached.Add(1)
 		go func() {
+			defer g.finishing.detached.Add(-1)
 			defer out.close()
 			g.finishing.wait(call, out, call.Timeout, true)
 		}()
@@ -70,7 +72,7 @@ func (g *Gateway) answer(w http.ResponseWriter, r *http.Request, call *Call, out
 		writeHead(w, head, status)
 		err = in.Relay(w, length)
 	default:
-		err = relayStated(w, head, status, in.Buffered(), statedBody{out, length})
+		err = relayStated(w, head, status, in.Buffered(), statedBody{out, length}, stop)
 		// A response without a length ends only when the handler returns.
 		worksOn = err == nil && !out.ended() && head.Get("Content-Length") == ""
 	}

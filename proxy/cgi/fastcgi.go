@@ -15,7 +15,7 @@ import (
 // atOnce is the size of a body that fits a socket's buffer, and so can be sent before the reply is read.
 const atOnce = 4 << 10
 
-// askServer has a FastCGI server run the script.
+// askServer has a FastCGI server run the script, and sees to it that the body is closed.
 //
 // A server may close a kept connection at any moment, and nothing tells whether it had begun to run the script.
 // So only a request that can be repeated goes on a kept connection. Nor is a connection kept after any other,
@@ -26,15 +26,18 @@ func (g *Gateway) askServer(w http.ResponseWriter, r *http.Request, call *Call, 
 	for reuse := keep; ; reuse = false {
 		conn, err := g.kept.get(ctx, call.Runner, reuse)
 		if err != nil {
+			body.Close()
 			return call.failure(ctx, err)
 		}
 		e := newExchange(call, conn, keep)
 		err = e.begin(ctx, env, body)
 		if err == nil {
+			e.body = body
 			return g.answer(w, r, call, e)
 		}
 		e.close()
 		if !conn.reused || ctx.Err() != nil || errors.Is(err, errSilent) {
+			body.Close()
 			return call.failure(ctx, err)
 		}
 	}
@@ -51,6 +54,8 @@ type exchange struct {
 	sent    chan struct{}
 	sendErr error
 	aborted atomic.Bool
+	// body is set once no other try will need it. A script may go on reading it after the request has ended.
+	body *spool.Body
 }
 
 func newExchange(call *Call, conn *connection, keep bool) *exchange {
@@ -111,6 +116,9 @@ func (e *exchange) abort() {
 }
 
 func (e *exchange) close() {
+	if e.body != nil {
+		defer e.body.Close()
+	}
 	e.log.flush()
 	select {
 	case <-e.sent:

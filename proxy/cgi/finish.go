@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,6 +15,8 @@ type finishing struct {
 	cancel context.CancelFunc
 	// running is read-locked for each script.
 	running sync.RWMutex
+	// detached counts the scripts whose requests have ended.
+	detached atomic.Int64
 }
 
 func (f *finishing) start() { f.ctx, f.cancel = context.WithCancel(context.Background()) }

@@ -2,10 +2,16 @@ package cgi
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"net/http/fcgi"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
+	"time"
 )
 
 // flushHook tells when the response has gone out.
@@ -33,5 +39,61 @@ func TestWorkAfterAnAnswerOutlivesTheClientButNotTheGateway(t *testing.T) {
 		if _, missing := os.Stat(mark); err != nil || w.Body.String() != "ok" || (missing != nil) != closes {
 			t.Errorf("closing %v: error %v, body %q, mark: %v", closes, err, w.Body, missing)
 		}
+	}
+}
+
+// writeHook tells when a piece of the body has gone out.
+type writeHook struct {
+	*httptest.ResponseRecorder
+	written func()
+}
+
+func (w writeHook) Write(data []byte) (int, error) {
+	defer w.written()
+	return w.ResponseRecorder.Write(data)
+}
+
+func TestAClientMayLeaveTheMomentThatItHasItsAnswer(t *testing.T) {
+	mark := t.TempDir() + "/done"
+	call := shell(t, `printf 'Content-Length: 2\n\nok'; sleep 0.5; : > `+mark)
+	ctx, leave := context.WithCancel(t.Context())
+	w := writeHook{httptest.NewRecorder(), leave}
+	err := new(Gateway).Serve(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), call)
+	if _, missing := os.Stat(mark); err != nil || w.Body.String() != "ok" || missing != nil {
+		t.Errorf("error %v, body %q, mark: %v", err, w.Body, missing)
+	}
+}
+
+func TestAScriptMayReadItsUploadAfterItsAnswer(t *testing.T) {
+	const size = 16 << 20
+	socket, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer socket.Close()
+	answered, received := make(chan struct{}), make(chan int64)
+	go func() {
+		_ = fcgi.Serve(socket, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Length", "2")
+			for _, piece := range []string{"o", "k"} {
+				time.Sleep(3 * holdTime)
+				fmt.Fprint(w, piece)
+				_ = flush(w)
+			}
+			<-answered
+			n, _ := io.Copy(io.Discard, r.Body)
+			received <- n
+		}))
+	}()
+	var g Gateway
+	defer g.Close()
+	call := newCall(Runner{network: "tcp", address: socket.Addr().String()}, "/x")
+	call.Timeout = 5 * time.Second
+	if got, err := ask(&g, call, http.MethodPut, strings.Repeat("x", size)); got != "ok" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+	close(answered)
+	if n := <-received; n != size {
+		t.Errorf("the script got %d of %d bytes", n, size)
 	}
 }

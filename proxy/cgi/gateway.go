@@ -88,12 +88,12 @@ func (g *Gateway) Serve(w http.ResponseWriter, r *http.Request, call *Call) erro
 		if body, err = spool.Read(r.Body, r.ContentLength, call.MaxBody); err != nil {
 			return err
 		}
-		defer body.Close()
 	}
 	env := environment(r, call, body.Size())
 	if call.Runner.FastCGI() {
 		return g.askServer(w, r, call, env, body)
 	}
+	defer body.Close()
 	leave, err := g.places.take(r.Context(), call.MaxPrograms)
 	if err != nil {
 		return err
@@ -106,6 +106,9 @@ func (g *Gateway) Serve(w http.ResponseWriter, r *http.Request, call *Call) erro
 	program.leave = leave
 	return g.answer(w, r, call, program)
 }
+
+// Idle reports whether no script works on after its request has ended.
+func (g *Gateway) Idle() bool { return g.finishing.detached.Load() == 0 }
 
 // Close ends the scripts that still work after their answers, and drops the kept connections.
 func (g *Gateway) Close() {

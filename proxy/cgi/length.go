@@ -36,8 +36,8 @@ type statedBody struct {
 }
 
 // relayStated writes a response whose body begins with first. It takes the length out of the head unless that is
-// known to be right, or the body is a large download.
-func relayStated(w http.ResponseWriter, head *reply.Head, status int, first []byte, body statedBody) error {
+// known to be right, or the body is a large download. It calls whole before the write that completes the body.
+func relayStated(w http.ResponseWriter, head *reply.Head, status int, first []byte, body statedBody, whole func()) error {
 	stated, size := body.missing, pieceSize
 	if stated <= maxHeld {
 		size = max(size, int(stated))
@@ -62,6 +62,9 @@ func relayStated(w http.ResponseWriter, head *reply.Head, status int, first []by
 				return fmt.Errorf("%w: it printed more than its Content-Length of %d", reply.ErrMalformed, stated)
 			}
 			piece, body.missing = piece[:end], 0
+		}
+		if body.missing == 0 {
+			whole()
 		}
 		if _, err := w.Write(piece); err != nil || body.missing == 0 {
 			return err
