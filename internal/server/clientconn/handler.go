@@ -33,7 +33,7 @@ func Handler(next http.Handler, stall time.Duration) http.Handler {
 			c.enter(uploading)
 		}
 		c.response = responseWriter{w, c, r.TLS != nil}
-		*r = *r.WithContext(c.requestContext(r)) // in place, which allocates nothing
+		c.replaceContext(r)
 		next.ServeHTTP(&c.response, r)
 		c.response.ResponseWriter = nil // An idle connection should not keep its last request alive.
 	})

@@ -33,12 +33,14 @@ type watching struct {
 	early []byte
 }
 
-// requestContext returns the context for the connection's HTTP/1 requests.
-func (c *conn) requestContext(r *http.Request) context.Context {
+// replaceContext gives an HTTP/1 request the connection's context. Inlined, it would allocate a copy of the request.
+//
+//go:noinline
+func (c *conn) replaceContext(r *http.Request) {
 	if c.requests == nil {
 		c.requests = context.WithValue(c.watch.ctx, http.LocalAddrContextKey, r.Context().Value(http.LocalAddrContextKey))
 	}
-	return c.requests
+	*r = *r.WithContext(c.requests)
 }
 
 // The methods below, but for look and abandon, are called with the lock held.
@@ -86,11 +88,12 @@ func (c *conn) look() {
 func (c *conn) takeEarly(data []byte) int {
 	w := &c.watch
 	if done := w.done; done != nil {
-		w.done = nil
-		_ = c.armRead(longAgo) // It fails only on a closed connection, as the read then does.
+		w.done, c.in.inSocket = nil, true // No other watch may begin meanwhile.
+		_ = c.armRead(longAgo)            // It fails only on a closed connection, as the read then does.
 		c.mu.Unlock()
 		<-done
 		c.mu.Lock()
+		c.in.inSocket = false
 	}
 	n := copy(data, w.early)
 	w.early = w.early[n:]
