@@ -77,10 +77,7 @@ func (c *conn) Read(data []byte) (int, error) {
 		return n, nil
 	}
 	n, err := c.readSocket(data)
-	// A deadline that was asked for only interrupts a read. Any other failure is the client's.
-	if err != nil && (in.wanted.IsZero() || !errors.Is(err, os.ErrDeadlineExceeded)) {
-		c.cancelRequests()
-	}
+	c.noteFailure(err)
 	return n, err
 }
 

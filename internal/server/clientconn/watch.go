@@ -79,9 +79,8 @@ func (c *conn) look() {
 		c.mu.Lock()
 		w.early = append(w.early, room[:n]...)
 	}
-	if w.done = nil; err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		c.cancelRequests()
-	}
+	w.done = nil
+	c.noteFailure(err)
 }
 
 // takeEarly ends any watch, and fills data with what that has read.
@@ -100,9 +99,9 @@ func (c *conn) takeEarly(data []byte) int {
 	return n
 }
 
-// cancelRequests spares a tunnel, which goes on in one direction after the other has ended.
-func (c *conn) cancelRequests() {
-	if c.watch.cancel != nil && c.in.phase != upgraded {
+// noteFailure cancels a request whose client has left. An upload or a tunnel learns that from its own read.
+func (c *conn) noteFailure(err error) {
+	if err != nil && c.in.phase == handling && !errors.Is(err, os.ErrDeadlineExceeded) {
 		c.watch.cancel()
 	}
 }
