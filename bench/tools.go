@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -75,16 +73,26 @@ func timeTools(dir string) ([][]string, error) {
 	return table, nil
 }
 
-func (t *tool) time(dir string, size int) (took time.Duration, megabytes int64, err error) {
+func (t *tool) time(dir string, size int) (took time.Duration, megabytes int, err error) {
 	defer os.RemoveAll(dir)
 	if err := errors.Join(os.Mkdir(dir, 0o755), t.write(dir, size)); err != nil {
 		return 0, 0, err
 	}
-	cmd := exec.Command("taskset", append([]string{"-c", fmt.Sprint(serverCore), *binary}, strings.Fields(t.command)...)...)
-	cmd.Dir = dir
 	began := time.Now()
-	if err := runCommand(cmd); err != nil {
+	p, err := start(dir, fmt.Sprint(serverCore), append([]string{*binary}, strings.Fields(t.command)...)...)
+	if err != nil {
 		return 0, 0, err
 	}
-	return time.Since(began), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10, nil
+	// The peak is sampled, because the one that Linux reports at the exit includes this process's own.
+	for {
+		select {
+		case <-time.After(tick):
+			megabytes = max(megabytes, p.megabytes("status", "VmHWM"))
+		case <-p.exited:
+			if !p.cmd.ProcessState.Success() {
+				err = fmt.Errorf("%s: %s\n%s", t.command, p.cmd.ProcessState, p.output())
+			}
+			return time.Since(began), megabytes, err
+		}
+	}
 }
