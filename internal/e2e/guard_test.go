@@ -175,3 +175,23 @@ func TestGuardsThatCannotWorkAreErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuardBehindALocalRedirectWaitsForHTTPSToo(t *testing.T) {
+	t.Parallel()
+	server := testkit.Serve(t, `
+rule = [{ from = "example.org/cgi-bin/*", cgi = "bin" }, { from = "example.org/private/*", respond = 200 }]
+guard = [{ from = "/private/*", users = "users" }]
+[listen]
+http = ["{{http}}"]
+https = ["{{https}}"]
+[tls]
+email = "ops@example.org"
+ca = "https://{{nobody}}/dir"
+storage = "certificates"
+`, testkit.Files{"bin/go": "#!/bin/sh\nprintf 'Location: /private/a\\n\\n'\n", "users": guardUsers})
+	defer server.Stop()
+	got := server.Get("http://example.org/cgi-bin/go").Want(301).WantHeader("Www-Authenticate", "")
+	if location := got.Header.Get("Location"); !strings.HasPrefix(location, "https://example.org") {
+		t.Errorf("the client is sent to %q", location)
+	}
+}
