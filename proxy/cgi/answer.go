@@ -83,7 +83,7 @@ func (g *Gateway) answer(w http.ResponseWriter, r *http.Request, call *Call, out
 		return err
 	}
 	stop() // A client that has its answer may leave, which must not cut the script's work short.
-	if err := flush(w); err != nil {
+	if err := reply.Flush(w); err != nil {
 		return err
 	}
 	g.finishing.wait(call, out, patience, hasBody)
@@ -93,13 +93,6 @@ func (g *Gateway) answer(w http.ResponseWriter, r *http.Request, call *Call, out
 func writeHead(w http.ResponseWriter, head *reply.Head, status int) {
 	head.CopyTo(w.Header())
 	w.WriteHeader(status)
-}
-
-func flush(w http.ResponseWriter) error {
-	if err := http.NewResponseController(w).Flush(); !errors.Is(err, http.ErrNotSupported) {
-		return err
-	}
-	return nil
 }
 
 // abortWith aborts the script when the context ends. The function that it returns calls that off, or waits for it.

@@ -11,7 +11,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+
 	"time"
+	"waypost/proxy/internal/reply"
 )
 
 // flushHook tells when the response has gone out.
@@ -78,7 +80,7 @@ func TestAScriptMayReadItsUploadAfterItsAnswer(t *testing.T) {
 			for _, piece := range []string{"o", "k"} {
 				time.Sleep(3 * holdTime)
 				fmt.Fprint(w, piece)
-				_ = flush(w)
+				_ = reply.Flush(w)
 			}
 			<-answered
 			n, _ := io.Copy(io.Discard, r.Body)

@@ -70,7 +70,7 @@ func relayStated(w http.ResponseWriter, head *reply.Head, status int, first []by
 			return err
 		}
 		if !body.out.ended() {
-			if err := flush(w); err != nil {
+			if err := reply.Flush(w); err != nil {
 				return err
 			}
 		}

@@ -48,7 +48,7 @@ func SendTrailers(w http.ResponseWriter, trailers http.Header) error {
 		return nil
 	}
 	// Unless it is flushed, net/http gives a short body a length, and that leaves no place for trailers.
-	if err := flush(w); err != nil {
+	if err := Flush(w); err != nil {
 		return err
 	}
 	for name, values := range trailers {
@@ -59,7 +59,8 @@ func SendTrailers(w http.ResponseWriter, trailers http.Header) error {
 	return nil
 }
 
-func flush(w http.ResponseWriter) error {
+// Flush sends what a response holds back, where it holds back anything.
+func Flush(w http.ResponseWriter) error {
 	if err := http.NewResponseController(w).Flush(); !errors.Is(err, http.ErrNotSupported) {
 		return err
 	}
@@ -82,7 +83,7 @@ func (b *relay) more() error {
 
 func (b *relay) flush() error {
 	if b.unflushed && b.writeErr == nil {
-		b.unflushed, b.writeErr = false, flush(b.w)
+		b.unflushed, b.writeErr = false, Flush(b.w)
 	}
 	return b.writeErr
 }
