@@ -132,8 +132,11 @@ func spelledAlike(a, b *urlmatch.Pattern) bool {
 
 // nearRulesOf looks under the host, under each suffix that a wildcard could have, and under any host.
 func (s *search) nearRulesOf(key []byte) []*entry {
+	if len(s.nearRules) == 0 {
+		return nil
+	}
 	var found []*entry
-	for host := range urlmatch.HostKeys(s.asked.Host, len(s.nearRules) > 0) {
+	for host := range urlmatch.HostKeys(s.asked.Host, true) {
 		found = append(found, s.nearRules[host+string(key)]...)
 	}
 	return found
