@@ -17,7 +17,7 @@ const (
 
 // watching tells HTTP/1 handlers that their client has left.
 //
-// net/http does that with a goroutine that waits through each request, and waking it costs a twelfth of a proxied
+// net/http does that with a goroutine that waits through each request, and waking it costs about 4% of a proxied
 // request. So its read fails at once, which cancels its contexts, and handlers get the connection's own instead.
 type watching struct {
 	ctx    context.Context
