@@ -10,7 +10,7 @@ COPY . .
 ARG TARGETOS
 ARG TARGETARCH
 ARG VERSION=0.0.0-dev
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -pgo=default.pgo \
         -ldflags="-s -w -X waypost/internal/cli.version=$VERSION" -o /image/usr/bin/waypost . \
     && mkdir -m 1777 /image/tmp \
     && mkdir -p /state && mkdir -m 0700 /state/waypost

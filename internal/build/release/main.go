@@ -85,8 +85,7 @@ const nfpmConfig = "deploy/debian/nfpm.yaml"
 
 func (r *release) build(target string) error {
 	system, arch, _ := strings.Cut(target, "/")
-	err := runGo([]string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch}, "build", "-trimpath",
-		"-ldflags=-s -w -X waypost/internal/cli.version="+r.version, "-o", filepath.Join(r.stage, "waypost"), ".")
+	err := runGo([]string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch}, r.compileArgs()...)
 	if err != nil {
 		return err
 	}
@@ -105,6 +104,12 @@ func (r *release) build(target string) error {
 		r.add(deb)
 	}
 	return err
+}
+
+// compileArgs names the profile, so that neither GOFLAGS nor a lost file gives a slower binary in silence.
+func (r *release) compileArgs() []string {
+	return []string{"build", "-trimpath", "-pgo=default.pgo", "-ldflags=-s -w -X waypost/internal/cli.version=" + r.version,
+		"-o", filepath.Join(r.stage, "waypost"), "."}
 }
 
 func (r *release) result(ending string) string {
