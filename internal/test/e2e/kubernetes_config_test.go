@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,15 +12,12 @@ import (
 
 func TestKubernetesConfigSharesCertificatesAndDrains(t *testing.T) {
 	t.Parallel()
-	config, err := os.ReadFile(filepath.Join(testkit.Root(), "deploy/kubernetes/waypost.toml"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	config := readFromCheckout(t, "deploy/kubernetes/waypost.toml")
 	store := testkit.NewSite(t, "")
 	onLoopback := strings.NewReplacer(":8080", "{{http}}", ":8443", "{{https}}", ":9180", "{{admin}}",
 		"waypost-valkey:6379", store.Address("redis"), `drain_delay   = "15s"`, `drain_delay = "1h"`)
 	pod := func() *testkit.Server {
-		site := testkit.NewSite(t, onLoopback.Replace(string(config)))
+		site := testkit.NewSite(t, onLoopback.Replace(config))
 		site.Env = []string{"WAYPOST_STORAGE_PASSWORD=from-the-secret"}
 		return site.Serve()
 	}
