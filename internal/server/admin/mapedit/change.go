@@ -152,7 +152,7 @@ func (f *file) splice(line int, replacement string) (text string, at int) {
 		return f.text + replacement + lineEnd, at
 	}
 	start := f.lineStarts[line-1]
-	before, after := f.text[:start], f.text[start+len(f.recordAt(line).String()):]
+	before, after := f.text[:start], f.text[start+len(f.textAt(line)):]
 	if replacement == "" && after == "" {
 		before = strings.TrimSuffix(before, lineEnd)
 	} else if replacement == "" {

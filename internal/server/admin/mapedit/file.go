@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"slices"
 	"strings"
@@ -47,7 +49,8 @@ func (r *Row) Removed() bool { return r.Stamp != nil && r.Stamp.Verb == removed 
 // file is a map as it was at one moment.
 type file struct {
 	Map
-	bytes []byte
+	// sum is the hash of its bytes.
+	sum uint64
 	// mark is the byte-order mark, and text the rest. UTF-16 is decoded. Other encodings agree with ASCII on every byte
 	// that parts cells and lines, so their text stays as it is.
 	mark, text string
@@ -63,6 +66,8 @@ var marks = map[string]encoding.Encoding{
 	"\xfe\xff":     unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 }
 
+var seed = maphash.MakeSeed()
+
 var errNotCSV = errors.New("only a map with commas, semicolons or tabs between its cells can be edited; save it as CSV")
 
 func (m Map) open() (*file, error) {
@@ -70,7 +75,7 @@ func (m Map) open() (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &file{Map: m, bytes: raw, encoding: encoding.Nop}
+	f := &file{Map: m, sum: maphash.Bytes(seed, raw), encoding: encoding.Nop}
 	f.layout, f.hasTable = mapfile.ReadLayout(m.Path, mapfile.Options{Encoding: m.Encoding})
 	if !f.hasTable {
 		f.layout = mapfile.Layout{Separator: ',', From: 0, To: 1, Status: 2, Enabled: -1, Columns: 3}
@@ -83,15 +88,19 @@ func (m Map) open() (*file, error) {
 			f.mark, f.encoding = mark, encoding
 		}
 	}
-	text, err := f.encoding.NewDecoder().Bytes(raw[len(f.mark):])
-	if err != nil {
-		return nil, err
+	text, lossless := raw[len(f.mark):], true
+	if f.encoding != encoding.Nop {
+		if text, err = f.encoding.NewDecoder().Bytes(text); err != nil {
+			return nil, err
+		}
+		again, _ := f.encoding.NewEncoder().Bytes(text)
+		lossless = bytes.Equal(again, raw[len(f.mark):])
 	}
-	f.text = string(text)
 	// Broken UTF-16 loses bytes in decoding, and UTF-16 without a mark is not decoded here.
-	if again, _ := f.encoding.NewEncoder().Bytes(text); !bytes.Equal(again, raw[len(f.mark):]) || strings.Contains(f.text, "\x00") {
+	if !lossless || bytes.IndexByte(text, 0) >= 0 {
 		return nil, errors.New("the map cannot be written back in its encoding without loss; save it as UTF-8")
 	}
+	f.text, f.lineStarts = string(text), make([]int, 0, bytes.Count(text, []byte("\n"))+1)
 	for at := 0; at < len(text); {
 		length, _, _ := sheet.ScanLine(text[at:], true)
 		f.lineStarts = append(f.lineStarts, at)
@@ -106,20 +115,46 @@ func readBytes(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer opened.Close()
-	raw, err := io.ReadAll(io.LimitReader(opened, maxFileMB<<20+1))
-	if len(raw) > maxFileMB<<20 {
+	var raw bytes.Buffer
+	if info, err := opened.Stat(); err == nil {
+		raw.Grow(int(min(info.Size(), maxFileMB<<20)) + bytes.MinRead)
+	}
+	if _, err = raw.ReadFrom(io.LimitReader(opened, maxFileMB<<20+1)); raw.Len() > maxFileMB<<20 {
 		return nil, fmt.Errorf("a map of more than %d MB cannot be edited; give editors a second, small one", maxFileMB)
 	}
-	return raw, err
+	return raw.Bytes(), err
+}
+
+// encode returns the bytes of a file like this one, with another text.
+func (f *file) encode(text string) ([]byte, error) {
+	if f.encoding != encoding.Nop {
+		var err error
+		if text, err = f.encoding.NewEncoder().String(text); err != nil {
+			return nil, err
+		}
+	}
+	return append([]byte(f.mark), text...), nil
+}
+
+// textAt returns the record that starts in a line, as it is written.
+func (f *file) textAt(line int) string {
+	if line > len(f.lineStarts) {
+		return ""
+	}
+	start, end := f.lineStarts[line-1], len(f.text)
+	if line < len(f.lineStarts) {
+		end = f.lineStarts[line]
+	}
+	// Only quotes let a record go past its line.
+	if text := f.text[start:end]; !strings.Contains(text, `"`) {
+		return strings.TrimRight(text, "\r\n")
+	}
+	return cutRecord(f.text[start:], string(f.layout.Separator)).String()
 }
 
 // recordAt returns the record that starts in a line.
 func (f *file) recordAt(line int) record {
-	start := len(f.text)
-	if line <= len(f.lineStarts) {
-		start = f.lineStarts[line-1]
-	}
-	return cutRecord(f.text[start:], string(f.layout.Separator))
+	return cutRecord(f.textAt(line), string(f.layout.Separator))
 }
 
 // read calls each with the rows that the server would load from a file, without their IDs and stamps.
@@ -134,14 +169,14 @@ func (m Map) read(path string, each func(Row)) error {
 	return nil
 }
 
-// rows calls each with every row, and then with every removed one.
+// rows calls each with every row, and then with every removed one. They lack their IDs, which few of them need.
 func (f *file) rows(each func(Row)) error {
-	err := f.read(f.Path, func(row Row) { each(f.identify(row)) })
+	err := f.read(f.Path, func(row Row) { each(f.stamped(row)) })
 	for i, start := range f.lineStarts {
 		if !strings.HasPrefix(strings.TrimPrefix(f.text[start:], `"`), "# "+removed) {
 			continue
 		}
-		if row := f.identify(Row{Line: i + 1}); row.Removed() {
+		if row := f.stamped(Row{Line: i + 1}); row.Removed() {
 			was := cutRecord(row.Stamp.was, string(f.layout.Separator))
 			row.From, row.To = was.value(f.layout.From), was.value(f.layout.To)
 			each(row)
@@ -150,15 +185,19 @@ func (f *file) rows(each func(Row)) error {
 	return err
 }
 
-func (f *file) identify(row Row) Row {
-	r := f.recordAt(row.Line)
-	row.ID = idOf(r)
-	row.Stamp, _ = r.stamp()
-	row.Undoable = row.Stamp != nil && (row.Stamp.Verb == added || row.Stamp.was != "")
+func (f *file) stamped(row Row) Row {
+	if strings.Contains(f.textAt(row.Line), "# ") {
+		row.Stamp, _ = f.recordAt(row.Line).stamp()
+		row.Undoable = row.Stamp != nil && (row.Stamp.Verb == added || row.Stamp.was != "")
+	}
 	return row
 }
 
-func idOf(r record) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(r.String()))) }
+// idOf takes a record as it is written.
+func idOf(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
+}
 
 // Search returns up to limit rows whose URLs or editor's name hold a text, and how many do. Those changed last come first.
 func (m Map) Search(text string, limit int) (rows []Row, total int, err error) {
@@ -169,7 +208,7 @@ func (m Map) Search(text string, limit int) (rows []Row, total int, err error) {
 	fold := func(text string) string { return strings.ToLower(urltext.Unescape(text)) }
 	text = fold(strings.TrimSpace(text))
 	err = f.rows(func(row Row) {
-		if !strings.Contains(fold(row.From+" "+row.To+" "+cmp.Or(row.Stamp, &Stamp{}).User), text) {
+		if text != "" && !strings.Contains(fold(row.From+" "+row.To+" "+cmp.Or(row.Stamp, &Stamp{}).User), text) {
 			return
 		}
 		total++
@@ -178,7 +217,11 @@ func (m Map) Search(text string, limit int) (rows []Row, total int, err error) {
 		}
 	})
 	slices.SortStableFunc(rows, func(a, b Row) int { return b.changedAt().Compare(a.changedAt()) })
-	return rows[:min(len(rows), limit)], total, err
+	rows = rows[:min(len(rows), limit)]
+	for i := range rows {
+		rows[i].ID = idOf(f.textAt(rows[i].Line))
+	}
+	return rows, total, err
 }
 
 func (r *Row) changedAt() time.Time { return cmp.Or(r.Stamp, &Stamp{}).Time }

@@ -219,3 +219,22 @@ func FuzzCutRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestADraftMayDifferInOneRowOnly(t *testing.T) {
+	m := newMap(t, "/a,/b\n/c,/d\n/e,/f,302\n")
+	f, err := m.open()
+	must(t, err)
+	_, others, err := f.find(Change{Op: Edit, ID: m.idOf(t, "/a")})
+	must(t, err)
+	for draft, want := range map[string]error{
+		"/a,/x\n/c,/d\n/e,/f,302\n":        nil,
+		"/a,/x\n/c,/d\n/e,/f\n":            errOthersChange,
+		"/a,/x\n/c,/f\n/e,/d,302\n":        errOthersChange,
+		"/a,/x\n/c,/d\n":                   errOthersChange,
+		"/a,/x\n/c,/d\n/e,/f,302\n/g,/h\n": errOthersChange,
+	} {
+		if _, err := m.rowOfDraft(newMap(t, draft).Path, 1, others); !errors.Is(err, want) {
+			t.Errorf("%q gave %v", draft, err)
+		}
+	}
+}

@@ -1,10 +1,9 @@
 package mapedit
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"path/filepath"
 	"strings"
 
@@ -35,7 +34,7 @@ func (m Map) Save(change Change, user string, check func(draft string, outcome O
 	if err != nil {
 		return outcome, err
 	}
-	row, err := f.find(change)
+	row, others, err := f.find(change)
 	if err != nil {
 		return outcome, err
 	}
@@ -44,11 +43,11 @@ func (m Map) Save(change Change, user string, check func(draft string, outcome O
 		return outcome, err
 	}
 	text, line := f.splice(row.Line, replacement)
-	encoded, err := f.encoding.NewEncoder().String(text)
+	encoded, err := f.encode(text)
 	if err != nil {
 		return outcome, err
 	}
-	draft, err := atomicfile.NewDraft(target, []byte(f.mark+encoded))
+	draft, err := atomicfile.NewDraft(target, encoded)
 	if err != nil {
 		return outcome, fmt.Errorf("cannot write the map: %w", err)
 	}
@@ -56,32 +55,36 @@ func (m Map) Save(change Change, user string, check func(draft string, outcome O
 	if replacement == "" {
 		line = 0
 	}
-	outcome, err = f.compare(row.Line, draft.Path, line)
-	if err != nil {
+	if row.Line != 0 && !row.Removed() {
+		outcome.Before = &row
+	}
+	if outcome.After, err = m.rowOfDraft(draft.Path, line, others); err != nil {
 		return outcome, err
 	}
 	if (change.Op == Add || change.Op == Edit) && !change.gave(outcome.After) {
 		return outcome, errors.New("the file's other columns would turn this row off, or make a URL a prefix; write it in the file itself")
 	}
 	if change.Op != Undo {
-		outcome.UndoID = idOf(cutRecord(replacement, string(f.layout.Separator)))
+		outcome.UndoID = idOf(replacement)
 	}
+	sum := f.sum // so that the text need not stay in memory while the check loads a second table
 	if err := check(draft.Path, outcome); err != nil {
 		return outcome, err
 	}
 	// A text editor or a deployment takes no lock, and the check may have taken seconds.
-	if now, err := readBytes(m.Path); err != nil || !bytes.Equal(now, f.bytes) {
+	if now, err := readBytes(m.Path); err != nil || maphash.Bytes(seed, now) != sum {
 		return outcome, fmt.Errorf("%w: the file was written while your change was checked; try again", ErrConflict)
 	}
 	return outcome, draft.Commit()
 }
 
-// find returns the row that a change is about. For Add, that is an empty one.
-func (f *file) find(change Change) (found Row, err error) {
+// find returns the row that a change is about, and the digest of all others. For Add, that row is an empty one.
+func (f *file) find(change Change) (found Row, others uint64, err error) {
 	var rival Row
 	from := urltext.Unescape(strings.TrimSpace(change.From))
 	err = f.rows(func(row Row) {
-		if row.ID == change.ID && change.Op != Add {
+		others += row.digest()
+		if change.Op != Add && idOf(f.textAt(row.Line)) == change.ID {
 			found = row
 		} else if !row.Removed() && urltext.Unescape(row.From) == from {
 			rival = row
@@ -89,13 +92,25 @@ func (f *file) find(change Change) (found Row, err error) {
 	})
 	switch {
 	case err != nil:
-		return found, fmt.Errorf("the file must be mended first: %w", err)
+		err = fmt.Errorf("the file must be mended first: %w", err)
 	case found.Line == 0 && rival.Line != 0:
-		return found, fmt.Errorf("%w: %s", ErrConflict, rival.describe())
+		err = fmt.Errorf("%w: %s", ErrConflict, rival.describe())
 	case found.Line == 0 && change.Op != Add:
-		return found, fmt.Errorf("%w: the row has been changed or removed since you saw it", ErrConflict)
+		err = fmt.Errorf("%w: the row has been changed or removed since you saw it", ErrConflict)
 	}
-	return found, nil
+	return found, others - found.digest(), err
+}
+
+// digest is a hash of what a row tells the server. That of several rows is the sum of theirs.
+func (r *Row) digest() uint64 {
+	if r.Line == 0 || r.Removed() {
+		return 0
+	}
+	type meaning struct {
+		from, to string
+		status   int
+	}
+	return maphash.Comparable(seed, meaning{r.From, r.To, r.Status})
 }
 
 func (r *Row) describe() string {
@@ -111,30 +126,18 @@ func (r *Row) describe() string {
 
 var errOthersChange = errors.New("with this row, the file's other rows would be read differently; give the file a header such as from,to,status")
 
-// compare reads the file and its draft as the server would. The reader guesses separators and columns from the text, so
-// this is the proof that no row changes but the one at these lines.
-func (f *file) compare(line int, draft string, draftLine int) (outcome Outcome, err error) {
-	var others, draftOthers string
-	outcome.Before, others, err = f.digest(f.Path, line)
-	if err != nil {
-		return outcome, err
-	}
-	outcome.After, draftOthers, err = f.digest(draft, draftLine)
-	if err == nil && others != draftOthers {
-		err = errOthersChange
-	}
-	return outcome, err
-}
-
-// digest returns the row in one line of a file, and a hash of what all the others say.
-func (m Map) digest(path string, line int) (found *Row, others string, err error) {
-	hash := sha256.New()
-	err = m.read(path, func(row Row) {
+// rowOfDraft reads a draft as the server would, and returns the row in one line. The reader guesses separators and columns
+// from the text, so the digest of the others is the proof that no other row changes.
+func (m Map) rowOfDraft(draft string, line int, others uint64) (found *Row, err error) {
+	err = m.read(draft, func(row Row) {
 		if row.Line == line {
-			found = &row
+			found = new(row)
 		} else {
-			fmt.Fprintln(hash, row.From, row.To, row.Status)
+			others -= row.digest()
 		}
 	})
-	return found, string(hash.Sum(nil)), err
+	if err == nil && others != 0 {
+		err = errOthersChange
+	}
+	return found, err
 }
