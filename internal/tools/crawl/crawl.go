@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -61,6 +62,9 @@ type resource struct {
 type use struct {
 	page *resource
 	link
+	// target is nil for a link that is not requested.
+	target *resource
+	leaves bool
 }
 
 type crawler struct {
@@ -70,7 +74,8 @@ type crawler struct {
 	resources map[string]*resource
 	found     []*resource
 	// queues has the URLs inside the applications first, then the rest of the host.
-	queues    [2][]*resource
+	queues [2][]*resource
+	// uses holds the links that may yet be reported.
 	uses      []use
 	requested int
 	// withScript lists the prefixes from which pages load Waypost's script.
@@ -165,20 +170,41 @@ func (c *crawler) read(page *resource) {
 		if page == c.found[0] {
 			c.scope.narrow(to)
 		}
-		c.uses = append(c.uses, use{page, link{url: to, construct: "Location header", kind: mentioned}})
+		c.note(use{page: page, link: link{url: to, construct: "Location header", kind: mentioned}})
 		if c.scope.onHost(to) {
 			page.next = c.resourceAt(to)
 		}
 	}
 	for _, l := range page.answer.links {
+		u := use{page: page, link: l}
 		if l.kind.requested() && c.scope.onHost(l.url) {
-			l.url = c.resourceAt(l.url).url
-		} else if !c.scope.leaves(page.url, l) {
-			continue
+			u.target = c.resourceAt(l.url)
+			u.url = u.target.url
 		}
-		c.uses = append(c.uses, use{page, l})
+		c.note(u)
 	}
 	page.answer.links = nil
+}
+
+// note keeps a link until it is known to be sound. A site has many more links than URLs, since each page repeats the menus.
+func (c *crawler) note(u use) {
+	if u.leaves = c.scope.leaves(u.page.url, u.link); u.isSound() {
+		return
+	}
+	if len(c.uses) == cap(c.uses) {
+		c.uses = slices.DeleteFunc(c.uses, use.isSound)
+		c.uses = slices.Grow(c.uses, len(c.uses)/4) // so that the next sweep is far off
+	}
+	c.uses = append(c.uses, u)
+}
+
+func (u use) isSound() bool {
+	if u.leaves || u.target == nil {
+		return !u.leaves
+	}
+	last, fault := u.target.destination()
+	// A redirect that has not been read yet may still lead to a fault.
+	return fault == "" && last.answer != nil && last.answer.location == nil
 }
 
 // destination follows redirects as far as they were crawled, and tells what is wrong there, if anything.

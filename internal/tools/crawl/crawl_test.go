@@ -195,3 +195,34 @@ func TestACountInAFeedIsNoLink(t *testing.T) {
 		t.Errorf("got %v, %v", found, err)
 	}
 }
+
+func TestOnlySoundLinksAreForgotten(t *testing.T) {
+	const pages = 200
+	site := fakeSite{"/moved": "Location: /moved-again", "/moved-again": "Location: /lost"}
+	var want []string
+	for i := range pages {
+		page := fmt.Sprint("/", i)
+		site[page] = fmt.Sprintf(`<a href="/0"><a href="/%d"><a href="/%d"><a href="/moved"><img src="/%d.png">`, (2*i+1)%pages, (2*i+2)%pages, i)
+		want = append(want, page+" <a href> /moved 404 Not Found, after a redirect to /lost", page+" <img src> "+page+".png 404 Not Found")
+	}
+	report, _, err := site.crawl(t, "http://www.example.com/0", Options{MaxPages: 1000})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantFindings(t, report.Broken, want...)
+}
+
+func TestMemoryDoesNotGrowWithTheMenus(t *testing.T) {
+	start, _ := ParseURL("http://www.example.com/")
+	c := &crawler{scope: newScope(start, Options{}), resources: map[string]*resource{}}
+	page := c.resourceAt(start)
+	for i := range 1000 {
+		next := start.JoinPath(fmt.Sprint(i))
+		page.answer = &answer{status: http.StatusOK, links: []link{{url: start}, {url: next}}}
+		c.read(page)
+		page = c.resourceAt(next)
+	}
+	if len(c.uses) > 10 {
+		t.Errorf("%d links are kept, and only one is not known to be sound", len(c.uses))
+	}
+}

@@ -80,11 +80,11 @@ func (c *crawler) report() *Report {
 	for _, u := range c.uses {
 		if u.kind == guessed && c.translated(u.page) {
 			report.NotChecked.OldAddresses++
-		} else if c.scope.leaves(u.page.url, u.link) {
+		} else if u.leaves {
 			leaving.add(u, "")
 		}
-		if target := c.resources[u.url.String()]; target != nil && u.kind.requested() {
-			if _, fault := target.destination(); fault != "" {
+		if u.target != nil {
+			if _, fault := u.target.destination(); fault != "" {
 				broken.add(u, fault)
 			}
 		}
