@@ -86,7 +86,14 @@ func readList(files []string, origin string, options urllist.Options, wanted fun
 	list := &List{}
 	var unreadable urllist.Unreadable
 	var err error
-	lists := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return isFolder(name) || isArchive(name) })
+	var lists, sites []string
+	for _, name := range files {
+		if isFolder(name) || isArchive(name) {
+			sites = append(sites, name)
+		} else {
+			lists = append(lists, name)
+		}
+	}
 	if i := slices.IndexFunc(lists, isZippedSite); i >= 0 {
 		return nil, unreadable, fmt.Errorf("%s: it is a zip file of pages; unpack it, and give the folder", lists[i])
 	}
@@ -97,11 +104,11 @@ func readList(files []string, origin string, options urllist.Options, wanted fun
 	} else if known, _ := charset.Lookup(options.Encoding); known == nil && options.Encoding != "" {
 		return nil, unreadable, fmt.Errorf("unknown encoding %q; name one such as windows-1252", options.Encoding)
 	}
-	for _, name := range files {
+	for _, name := range sites {
 		var notes []string
 		if isFolder(name) {
 			notes, err = rootNotes(name), list.addFolder(name, origin, options.Encoding)
-		} else if isArchive(name) {
+		} else {
 			notes, err = list.addArchive(name, options.Encoding, wanted)
 		}
 		if err != nil {
