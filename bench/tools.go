@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -79,42 +81,122 @@ func writeSites(dir string, size int) error {
 	return err
 }
 
-func timeTools(dir string) ([][]string, error) {
-	table := [][]string{{"Command", "Input", "Time", "Peak memory", "Time at ten times the input", "Peak memory then"}}
-	for _, t := range tools {
-		row := []string{"`" + strings.Fields(t.command)[0] + "`", numbers.Sprintf("%d %s", t.size, t.unit)}
-		for _, size := range []int{t.size, 10 * t.size} {
-			took, megabytes, err := t.time(*binary, filepath.Join(dir, "tool"), size)
-			if err != nil {
-				return nil, err
-			}
-			row = append(row, fmt.Sprintf("%.2f s", took.Seconds()), fmt.Sprintf("%d MB", megabytes))
-		}
-		table = append(table, row)
-	}
-	return table, nil
+// siteTool is a command that asks a site, whose address takes the place of SITE.
+type siteTool struct {
+	title, program, command, unit string
+	size                          int
+	site                          func(size int) http.HandlerFunc
 }
 
-func (t *tool) time(program, dir string, size int) (took time.Duration, megabytes int, err error) {
+func siteTools() []siteTool {
+	const (
+		freeze = "freeze http://localhost/ --out site.wacz --rate 1e6"
+		wget   = "--no-config --no-proxy -q -r -l inf -e robots=off -nd --delete-after SITE"
+		pages  = "pages of 20 KB"
+	)
+	all := []siteTool{
+		{"`crawl`", *binary, "crawl SITE --max-pages 1000000", pages, 2000, pageSite},
+		{"wget -r", "wget", wget, pages, 2000, pageSite},
+		{"`replay --against`", *binary, "replay --against SITE --rate 10000 urls.txt", pages, 2000, pageSite},
+	}
+	for _, input := range []siteTool{
+		{unit: pages, size: 2000, site: pageSite},
+		{unit: "pictures of 2 KB", size: 5000, site: func(size int) http.HandlerFunc { return fileSite(size, 2<<10) }},
+		{unit: "MB in four files", size: 40, site: func(size int) http.HandlerFunc { return fileSite(4, int64(size)<<20/4) }},
+	} {
+		all = append(all, siteTool{"`freeze`", *binary, freeze, input.unit, input.size, input.site},
+			siteTool{"wget -r --warc-file", "wget", "--warc-file=site " + wget, input.unit, input.size, input.site})
+	}
+	return all
+}
+
+func (s *siteTool) time(dir string, size int) (usage, error) {
+	site := httptest.NewServer(s.site(size))
+	defer site.Close()
+	t := tool{command: strings.Replace(s.command, "SITE", site.URL, 1), write: func(dir string, size int) error {
+		return errors.Join(writeFile(dir, "waypost.toml", fmt.Sprintf(`rule = [{ from = "/*", proxy = %q }]`, site.URL)),
+			writeLines(dir+"/urls.txt", size, func(out io.Writer, i int) { fmt.Fprintln(out, pagePath(i)) }))
+	}}
+	return t.measure(s.program, dir, size)
+}
+
+// usage is what a command took.
+type usage struct {
+	wall, cpu time.Duration
+	megabytes int
+}
+
+func (u usage) cells() []string {
+	return []string{fmt.Sprintf("%.2f s", u.wall.Seconds()), fmt.Sprintf("%.2f s", u.cpu.Seconds()), fmt.Sprintf("%d MB", u.megabytes)}
+}
+
+func timeTools(dir string) ([][]string, error) {
+	dir = filepath.Join(dir, "tool")
+	table := [][]string{{"Command", "Input", "Time", "CPU", "Peak memory", "Time at ten times the input", "CPU then", "Peak memory then"}}
+	addRow := func(title, unit string, size int, measure func(dir string, size int) (usage, error)) error {
+		row := []string{title, numbers.Sprintf("%d %s", size, unit)}
+		for _, size := range []int{size, 10 * size} {
+			used, err := measure(dir, size)
+			if err != nil {
+				return err
+			}
+			row = append(row, used.cells()...)
+		}
+		table = append(table, row)
+		return nil
+	}
+	for _, t := range tools {
+		measure := func(dir string, size int) (usage, error) { return t.measure(*binary, dir, size) }
+		if err := addRow("`"+strings.Fields(t.command)[0]+"`", t.unit, t.size, measure); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range siteTools() {
+		if _, err := findProgram(s.program); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: skipped: %v\n", s.title, err)
+		} else if err := addRow(s.title, s.unit, s.size, s.time); err != nil {
+			return nil, err
+		}
+	}
+	const rows = 100_000
+	usual, err := timeDashboard(dir, rows)
+	if err != nil {
+		return nil, err
+	}
+	large, err := timeDashboard(dir, 10*rows)
+	for i := range large {
+		row := []string{"Dashboard: " + dashboardCalls[i].title, numbers.Sprintf("a full history, %d rows", rows)}
+		table = append(table, slices.Concat(row, usual[i].cells(), large[i].cells()))
+	}
+	return table, err
+}
+
+func (t *tool) measure(program, dir string, size int) (used usage, err error) {
 	defer os.RemoveAll(dir)
 	if err := errors.Join(os.Mkdir(dir, 0o755), t.write(dir, size)); err != nil {
-		return 0, 0, err
+		return used, err
 	}
 	began := time.Now()
 	p, err := start(dir, fmt.Sprint(serverCore), append([]string{program}, strings.Fields(t.command)...)...)
 	if err != nil {
-		return 0, 0, err
+		return used, err
 	}
 	// The peak is sampled, because the one that Linux reports at the exit includes this process's own.
 	for {
 		select {
 		case <-time.After(tick):
-			megabytes = max(megabytes, p.megabytes("status", "VmHWM"))
+			used.megabytes = max(used.megabytes, p.megabytes("status", "VmHWM"))
 		case <-p.exited:
 			if !p.cmd.ProcessState.Success() {
 				err = fmt.Errorf("%s: %s\n%s", t.command, p.cmd.ProcessState, p.output())
 			}
-			return time.Since(began), megabytes, err
+			used.wall, used.cpu = time.Since(began), p.cmd.ProcessState.UserTime()+p.cmd.ProcessState.SystemTime()
+			return used, err
 		}
 	}
+}
+
+func (t *tool) time(program, dir string, size int) (took time.Duration, megabytes int, err error) {
+	used, err := t.measure(program, dir, size)
+	return used.wall, used.megabytes, err
 }
