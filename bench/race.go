@@ -145,8 +145,11 @@ func (r *runner) enter(ctx context.Context, p *peer, requests [][]byte) (entered
 	return true, err
 }
 
-// connect opens the job's connections and warms the server up.
+// connect opens the job's connections, unless they are open, and warms the server up.
 func (r *runner) connect(ctx context.Context) error {
+	if r.connections != nil {
+		return nil
+	}
 	for range cmp.Or(r.setting.connections, 64) {
 		conn := r.client.connect()
 		r.connections = append(r.connections, conn)
@@ -159,10 +162,8 @@ func (r *runner) connect(ctx context.Context) error {
 }
 
 func (r *runner) round(ctx context.Context) error {
-	if r.connections == nil {
-		if err := r.connect(ctx); err != nil {
-			return err
-		}
+	if err := r.connect(ctx); err != nil {
+		return err
 	}
 	cpu := r.process.cpu
 	if r.setting.wholeCore {
@@ -218,6 +219,9 @@ func (r *runner) measureLatency(ctx context.Context) error {
 
 func (r *runner) profile(ctx context.Context) error {
 	const seconds = 22
+	if err := r.connect(ctx); err != nil {
+		return err
+	}
 	driven := make(chan error, 1)
 	go func() {
 		_, err := r.client.drive(ctx, r.connections, (seconds-2)*time.Second, 0)
