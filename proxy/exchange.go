@@ -33,6 +33,7 @@ type exchange struct {
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
+//go:noinline // for a small stack
 func (h *Handler) begin(w http.ResponseWriter, r *http.Request) *exchange {
 	x := exchanges.Get().(*exchange)
 	x.handler = h
@@ -44,6 +45,8 @@ func (h *Handler) begin(w http.ResponseWriter, r *http.Request) *exchange {
 }
 
 // admit applies the guards and max_body, and returns the request for the source.
+//
+//go:noinline // for a small stack
 func (x *exchange) admit(routes *Routes, r *pipeline.Request) (*pipeline.Request, error) {
 	admitted, err := x.passGuards(routes, r)
 	if err != nil {

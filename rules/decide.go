@@ -12,6 +12,9 @@ type decider struct{ matcher }
 
 func (v visit) decider() decider { return decider{v.matcher()} }
 
+//go:noinline // for a small stack
+func (t *Table) decider(request *Request) decider { return t.visit(request).decider() }
+
 // Decide tells what to do with a request.
 func (t *Table) Decide(request *Request) (d Decision) {
 	t.DecideInto(request, &d)
@@ -20,7 +23,7 @@ func (t *Table) Decide(request *Request) (d Decision) {
 
 // DecideInto is Decide without the copies, which would double the stack that a request needs.
 func (t *Table) DecideInto(request *Request, d *Decision) {
-	s := t.visit(request).decider()
+	s := t.decider(request)
 	s.decide(d)
 }
 
@@ -44,7 +47,7 @@ func (s *decider) mayBeForgiven(d *Decision) bool {
 
 // Missing tells what to do instead, if anything, once the rule that Decide chose has answered 404.
 func (t *Table) Missing(request *Request) (Decision, bool) {
-	s := t.visit(request).decider()
+	s := t.decider(request)
 	return s.missing()
 }
 
@@ -89,7 +92,7 @@ func (t *Table) LocalRedirect(request *Request, from *Decision, target string) D
 
 // resume takes an earlier decision on through one more rewrite.
 func (t *Table) resume(request *Request, from, rewrite *Decision) {
-	s := t.visit(request).decider()
+	s := t.decider(request)
 	s.rewrites, s.tester.influences = slices.Clip(from.Rewrites), influences{varies: true, personal: from.Personal}
 	s.followRewrites(rewrite)
 	s.finish(rewrite)
@@ -100,6 +103,8 @@ func (d *Decision) refuse(status int, err error) {
 }
 
 // finish adds what does not depend on which rules were tried: flattening, anchors, guards and caching.
+//
+//go:noinline // for a small stack
 func (s *decider) finish(d *Decision) {
 	s.flatten(d)
 	if s.hasAnchors && !s.anchorKnown {

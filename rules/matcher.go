@@ -72,7 +72,7 @@ func (m *matcher) pick(u *urlmatch.URL, d *Decision) {
 				return
 			}
 		}
-		if !m.wantsAnchor(e.Anchor) || !m.tryAgainst(leader, e, u, d) {
+		if !m.wantsAnchor(e.Anchor) || leader == nil && !m.try(e, u, d) || leader != nil && !m.overtake(leader, e, u, d) {
 			continue
 		}
 		if !e.mayBeOvertaken() {
@@ -105,11 +105,8 @@ func (m *matcher) filter(f *index.Filter) *index.Filter {
 	return f
 }
 
-// tryAgainst is try, but leaves the decision of a leader, if there is one, unless the entry overtakes it and fires.
-func (m *matcher) tryAgainst(leader, e *entry, u *urlmatch.URL, d *Decision) bool {
-	if leader == nil {
-		return m.try(e, u, d)
-	}
+// overtake is try, but leaves the leader's decision unless the entry overtakes it and fires.
+func (m *matcher) overtake(leader, e *entry, u *urlmatch.URL, d *Decision) bool {
 	var attempt Decision
 	fired := e.overtakes(leader) != "" && m.try(e, u, &attempt)
 	if fired {

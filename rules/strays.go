@@ -91,6 +91,8 @@ func oldPathsOf(path, prefix, oldPrefix string) []string {
 }
 
 // catchStray marks the decision for a stray, and replaces one that finds no page.
+//
+//go:noinline // for a small stack
 func (s *decider) catchStray(d *Decision) (broughtBack bool) {
 	page, ok := s.strayedFrom(&d.Step)
 	if !ok {

@@ -182,6 +182,8 @@ func (p *Planner) continueWith(plan *Plan, next *rules.Decision) {
 
 // protectPassword keeps a password or a session from crossing plain HTTP to a host whose certificate is only late.
 // It sends the client to HTTPS, as if the certificate were there.
+//
+//go:noinline // for a small stack
 func (p *Planner) protectPassword(plan *Plan) {
 	expects := p.settings.ExpectsCertificate
 	if !slices.ContainsFunc(plan.Guards, (*rules.Guard).Identifies) || plan.Request.URL.Scheme != "http" ||
@@ -195,6 +197,7 @@ func (p *Planner) protectPassword(plan *Plan) {
 	}
 }
 
+//go:noinline // for a small stack
 func (p *Planner) lookAtDisk(plan *Plan) {
 	if plan.Action == rules.Archive && p.archives[plan.Rule] != nil {
 		p.archives[plan.Rule].restoreBackendPrefix(plan)

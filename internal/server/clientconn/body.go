@@ -98,6 +98,9 @@ func (b *requestBody) setHandlerDeadline(t time.Time) error {
 
 // finish is called when the handler has returned.
 func (b *requestBody) finish() {
+	if b == nil {
+		return
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.finished = true

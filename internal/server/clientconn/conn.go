@@ -57,18 +57,23 @@ func (c *conn) serve(handler http.Handler, w http.ResponseWriter, r *http.Reques
 	c.used.Store(true)
 	c.handlers.Add(1)
 	defer c.handlers.Add(-1)
-	if r.ProtoMajor == 1 {
-		c.serveHTTP1(handler, w, r)
-	} else {
+	if r.ProtoMajor > 1 {
 		c.listener.quotas.serveStream(handler, w, r, c.client, c.listener.stall)
+		return
 	}
+	response := c.newHTTP1Response(w, r)
+	defer response.finish()
+	handler.ServeHTTP(response, &response.request)
 }
 
 func (c *conn) Read(data []byte) (int, error) {
 	n, err := c.socket.Read(data)
-	if n > 0 && c.handlers.Load() == 0 && !c.countHead(n) {
-		c.reset()
-		return 0, net.ErrClosed
+	if n > 0 && c.handlers.Load() == 0 {
+		if !c.countHead(n) {
+			c.reset()
+			return 0, net.ErrClosed
+		}
+		sockio.Pace()
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) {
 		c.markDead()

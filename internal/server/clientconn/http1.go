@@ -16,16 +16,21 @@ type http1Response struct {
 	request http.Request
 }
 
-func (c *conn) serveHTTP1(handler http.Handler, w http.ResponseWriter, r *http.Request) {
+//go:noinline // for a small stack
+func (c *conn) newHTTP1Response(w http.ResponseWriter, r *http.Request) *http1Response {
 	response := &http1Response{ResponseWriter: w, conn: c, ctx: requestContext{Context: r.Context(), conn: c}}
-	defer response.ctx.finish()
 	response.request = *r.WithContext(&response.ctx)
 	if r.Body != http.NoBody {
 		response.body = &requestBody{ReadCloser: r.Body, deadlines: c, stall: c.listener.stall}
-		defer response.body.finish()
 		response.request.Body = response.body
 	}
-	handler.ServeHTTP(response, &response.request)
+	return response
+}
+
+// finish is called when the handler has returned.
+func (w *http1Response) finish() {
+	w.body.finish()
+	w.ctx.finish()
 }
 
 func (w *http1Response) Unwrap() http.ResponseWriter { return w.ResponseWriter }

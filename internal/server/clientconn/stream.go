@@ -29,6 +29,7 @@ type stream struct {
 }
 
 func (q *Quotas) serveStream(handler http.Handler, w http.ResponseWriter, r *http.Request, client netip.Addr, stall time.Duration) {
+	growStack(0)
 	release, ok := q.admitStream(client, r)
 	if !ok {
 		w.Header().Set("Retry-After", "5")
@@ -112,3 +113,12 @@ func (s *stream) FlushError() error {
 
 // SetReadDeadline is what http.ResponseController calls.
 func (s *stream) SetReadDeadline(t time.Time) error { return s.body.setHandlerDeadline(t) }
+
+// growStack has a stream's new goroutine grow its stack in one step, while there is little on it to move. Left to
+// itself it would do so twice, deep in the handler, which takes a tenth of a small request's time.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [5 << 10]byte
+	return frame[i]
+}

@@ -16,7 +16,7 @@ import (
 // Filter maps each request back to the old address, and moves the URLs in its response.
 func (s *Site) Filter(source pipeline.Source) pipeline.Source {
 	return pipeline.SourceFunc(func(ctx context.Context, r *pipeline.Request) (*pipeline.Response, error) {
-		return s.fetch(ctx, r, viewOf(r), source)
+		return s.newExchange(viewOf(r)).fetch(ctx, r, source)
 	})
 }
 
@@ -54,59 +54,90 @@ type exchange struct {
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
-func (s *Site) fetch(ctx context.Context, r *pipeline.Request, view View, source pipeline.Source) (*pipeline.Response, error) {
+//go:noinline // for a small stack
+func (s *Site) newExchange(view View) *exchange {
 	x := exchanges.Get().(*exchange)
 	x.mapper.reset(s, view)
 	x.users = 1
+	return x
+}
+
+func (x *exchange) fetch(ctx context.Context, r *pipeline.Request, source pipeline.Source) (*pipeline.Response, error) {
 	defer x.Close()
-	if s.hasScript(&view) && x.mapper.asksForScript(r) {
+	if x.mapper.site.hasScript(&x.mapper.view) && x.mapper.asksForScript(r) {
 		return x.serveScript(ctx, r), nil
 	}
-	moved := s.moved(&view)
-	edits := moved && s.rule.RewritesLinks() || len(s.literals) > 0
-
-	inner := new(*r)
-	inner.Interim, x.client = x, r.Interim
-	if len(s.moves) > 0 {
-		inner = x.mapper.withOwnCookies(withoutMarks(inner))
-	}
-	// Nothing is mapped back for a program that is told its public address.
-	mapsBack := moved && (s.proxies() || view.BackendHost != view.Host)
-	if mapsBack {
-		var err error
-		if inner, err = s.mapValuesBack(ctx, x.mapper.mapRequestBack(inner), view, r); err != nil {
-			return nil, err
-		}
-	}
-	if edits {
-		inner = inner.ForEditing()
+	inner, err := x.mapRequest(ctx, r)
+	if err != nil {
+		return nil, err
 	}
 	response, err := source.Fetch(ctx, inner)
 	if err != nil {
 		return nil, err
 	}
-	x.mapper.addRootPaths(response.Header, r)
-	x.mapper.moveHeaders(response.Header)
-	if moved {
-		x.mapper.moveMoreHeaders(response.Header, r, inner)
+	if err := x.moveResponse(ctx, r, inner, response); err != nil {
+		response.Close()
+		return nil, err
 	}
-	// Without its links moved, the page would be of no use.
-	response.MustEdit = len(s.moves) > 0
-	x.page = page{mapper: &x.mapper, ctx: ctx, request: r, response: response}
-	syntax := scan.None
-	if edits {
-		syntax = x.editBody(ctx, r, response)
+	return response, nil
+}
+
+// editsBodies reports whether a response may have links to move or texts to replace.
+func (m *mapper) editsBodies() bool {
+	return m.site.moved(&m.view) && m.site.rule.RewritesLinks() || len(m.site.literals) > 0
+}
+
+// mapsRequests is false for a program that is told its public address.
+func (m *mapper) mapsRequests() bool {
+	return m.site.moved(&m.view) && (m.site.proxies() || m.view.BackendHost != m.view.Host)
+}
+
+// mapRequest returns the request as the source is to see it.
+//
+//go:noinline // for a small stack
+func (x *exchange) mapRequest(ctx context.Context, r *pipeline.Request) (inner *pipeline.Request, err error) {
+	m := &x.mapper
+	inner = new(*r)
+	inner.Interim, x.client = x, r.Interim
+	if len(m.site.moves) > 0 {
+		inner = m.withOwnCookies(withoutMarks(inner))
 	}
-	if len(s.moves) > 0 && s.rule.RewritesLinks() && (mapsBack || r.Plan.Found.Kind != docroot.Program) {
-		s.editData(r, response, view)
-	}
-	if moved {
-		if err := x.editPolicies(response, syntax); err != nil {
-			response.Close()
+	if m.mapsRequests() {
+		if inner, err = m.site.mapValuesBack(ctx, m.mapRequestBack(inner), m.view, r); err != nil {
 			return nil, err
 		}
 	}
-	return response, nil
+	if m.editsBodies() {
+		inner = inner.ForEditing()
+	}
+	return inner, nil
+}
+
+// moveResponse moves the URLs in the header, and sets up the editors of the body. The source has answered inner.
+//
+//go:noinline // for a small stack
+func (x *exchange) moveResponse(ctx context.Context, r, inner *pipeline.Request, response *pipeline.Response) error {
+	m, s := &x.mapper, x.mapper.site
+	moved := s.moved(&m.view)
+	m.addRootPaths(response.Header, r)
+	m.moveHeaders(response.Header)
+	if moved {
+		m.moveMoreHeaders(response.Header, r, inner)
+	}
+	// Without its links moved, the page would be of no use.
+	response.MustEdit = len(s.moves) > 0
+	x.page = page{mapper: m, ctx: ctx, request: r, response: response}
+	syntax := scan.None
+	if m.editsBodies() {
+		syntax = x.editBody(ctx, r, response)
+	}
+	if len(s.moves) > 0 && s.rule.RewritesLinks() && (m.mapsRequests() || r.Plan.Found.Kind != docroot.Program) {
+		s.editData(r, response, m.view)
+	}
+	if !moved {
+		return nil
+	}
+	return x.editPolicies(response, syntax)
 }
 
 // Inform moves the URLs of an interim reply, such as those of 103 Early Hints.

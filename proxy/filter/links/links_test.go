@@ -56,7 +56,7 @@ func moved(old string, proxy ...string) stage {
 // chain puts a handler inside the filters that a rule has.
 func (s stage) chain(handler http.HandlerFunc) pipeline.Source {
 	var source pipeline.Source = pipeline.SourceFunc(func(ctx context.Context, r *pipeline.Request) (*pipeline.Response, error) {
-		return s.site.fetch(ctx, r, s.view, pipetest.Source(handler))
+		return s.site.newExchange(s.view).fetch(ctx, r, pipetest.Source(handler))
 	})
 	version := fmt.Sprintf("%08x", len(s.site.rule.Replace))
 	return conditional.Validators(version)(conditional.Ranges(compress.Filter(s.site.rule.Compress)(source)))
