@@ -1,13 +1,13 @@
 package fixed
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	_ "embed" // for the script
 	"encoding/base64"
 	"encoding/json"
-	"html/template"
+	"fmt"
+	"html"
 	"net/http"
 	"net/url"
 	"slices"
@@ -23,15 +23,16 @@ import (
 var anchorScript string
 
 // anchorPage picks a target by the anchor, which only the browser knows. Like a redirect, it leaves no history entry.
-var anchorPage = template.Must(template.New("anchors").Parse(`<!DOCTYPE html>
-<html lang="en" data-choices="{{.Choices}}">
+// It is no html/template, which calls methods by name and so keeps the linker from dropping any.
+const anchorPage = `<!DOCTYPE html>
+<html lang="en" data-choices="%s">
 <meta charset="utf-8">
 <title>This page has moved</title>
-<script>{{.Script}}</script>
-<noscript><meta http-equiv="refresh" content="0; url={{.Location}}"></noscript>
-<p><a href="{{.Link}}">Continue</a></p>
+<script>%s</script>
+<noscript><meta http-equiv="refresh" content="0; url=%[3]s"></noscript>
+<p><a href="%[3]s">Continue</a></p>
 </html>
-`))
+`
 
 // referrerCookie carries a visitor's referrer past the anchor page.
 const referrerCookie = "waypost-referrer"
@@ -46,17 +47,8 @@ func AnchorPage(_ context.Context, r *pipeline.Request) (*pipeline.Response, err
 	if err != nil {
 		return nil, err
 	}
-	var page bytes.Buffer
-	err = anchorPage.Execute(&page, struct {
-		Choices, Location string
-		Script            template.JS
-		// Link may have any scheme that the configuration gave it, such as ftp:.
-		Link template.URL
-	}{string(choices), r.Plan.Location, template.JS(anchorScript), template.URL(r.Plan.Location)})
-	if err != nil {
-		return nil, err
-	}
-	return withCacheControl(pipeline.Page(r.Plan.Status, "text/html; charset=utf-8", page.Bytes()), r.Plan), nil
+	page := fmt.Appendf(nil, anchorPage, html.EscapeString(string(choices)), anchorScript, html.EscapeString(r.Plan.Location))
+	return withCacheControl(pipeline.Page(r.Plan.Status, "text/html; charset=utf-8", page), r.Plan), nil
 }
 
 var (
