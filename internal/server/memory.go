@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
@@ -35,31 +36,35 @@ func tuneMemory(log zerolog.Logger) {
 	}
 	if os.Getenv("GOGC") == "" {
 		ballast = make([]byte, minGarbage)
+		followHeap(0)
 	}
 }
 
-var returnLater = sync.OnceValue(func() *time.Timer { return time.AfterFunc(lingerTime, collect) })
+// followHeap sets GOGC to suit what the last collection left, and does so again after each later one.
+func followHeap(percent int) {
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(heap)
+	if next := gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64()); next != percent {
+		percent = next
+		debug.SetGCPercent(percent)
+	}
+	runtime.AddCleanup(new(*byte), followHeap, percent)
+}
+
+// gcPercent allows garbage only for the memory that the collector must scan, which maps, cached pages and the buffers of
+// connections are not. Go's default of 100 would double a process that holds many of those.
+//
+// With the ballast and 2 MB of rules it is 95. A map of 50 MB makes it 30, which is still 23 MB of garbage. It moves
+// in steps of 5, since each change pauses the process.
+func gcPercent(live, scannable uint64) int {
+	percent := int(100 * (minGarbage + scannable/2) / max(live, minGarbage))
+	return min(max(percent/5*5, minGCPercent), 100)
+}
+
+var returnLater = sync.OnceValue(func() *time.Timer { return time.AfterFunc(lingerTime, debug.FreeOSMemory) })
 
 // returnMemory gives the system what loading used, and the table that was replaced.
 func returnMemory() {
-	collect()
-	returnLater().Reset(lingerTime)
-}
-
-// collect frees what it can, and sets GOGC to suit what is left.
-func collect() {
 	debug.FreeOSMemory()
-	if ballast != nil {
-		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
-		metrics.Read(heap)
-		debug.SetGCPercent(gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64()))
-	}
-}
-
-// gcPercent allows garbage only for the memory that the collector must scan, which a map is not. Go's default of 100
-// would double a process that holds a large map.
-//
-// With the ballast, 2 MB of rules and no map it is 100. A map of 50 MB makes it 34: still about 26 MB of garbage.
-func gcPercent(live, scannable uint64) int {
-	return min(max(int(100*(minGarbage+scannable)/live), minGCPercent), 100)
+	returnLater().Reset(lingerTime)
 }

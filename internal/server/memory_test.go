@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 )
@@ -13,11 +14,16 @@ func TestASmallHeapHasRoomForGarbageAndALargeMapIsNotDoubled(t *testing.T) {
 	tuneMemory(zerolog.Nop())
 	for _, mapMB := range []int{0, 50, 130, 0} {
 		rows := make([]byte, mapMB<<20)
-		collect()
-		heap := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}, {Name: "/gc/heap/live:bytes"}}
-		metrics.Read(heap)
-		if garbageMB := (heap[0].Value.Uint64() - heap[1].Value.Uint64()) >> 20; garbageMB < 22 || garbageMB > 42 {
-			t.Errorf("beside a map of %d MB there is room for %d MB of garbage", mapMB, garbageMB)
+		// The percentage follows a collection in the background.
+		for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(time.Millisecond) {
+			runtime.GC()
+			heap := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}, {Name: "/gc/heap/live:bytes"}}
+			metrics.Read(heap)
+			if garbageMB := (heap[0].Value.Uint64() - heap[1].Value.Uint64()) >> 20; garbageMB >= 18 && garbageMB <= 42 {
+				break
+			} else if time.Now().After(deadline) {
+				t.Fatalf("beside a map of %d MB there is room for %d MB of garbage", mapMB, garbageMB)
+			}
 		}
 		runtime.KeepAlive(rows)
 	}

@@ -34,6 +34,7 @@ type Listener struct {
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
+	open  atomic.Int64 // the length of conns, for those without the lock
 }
 
 // Listen takes connections from a socket. Stall is how long a client may hold up a body in either direction.
@@ -108,6 +109,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 		c := newConn(tcp, l, client)
 		l.mu.Lock()
 		l.conns[c] = struct{}{}
+		l.open.Add(1)
 		l.mu.Unlock()
 		return c, nil
 	}
@@ -127,11 +129,7 @@ func (l *Listener) Close() error {
 }
 
 // Open returns the number of open connections, upgraded ones included.
-func (l *Listener) Open() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.conns)
-}
+func (l *Listener) Open() int { return int(l.open.Load()) }
 
 // AwaitsFirstRequest reports whether any connection has yet to send a request.
 func (l *Listener) AwaitsFirstRequest() bool {
@@ -156,6 +154,7 @@ func (l *Listener) forget(c *conn) {
 	defer l.mu.Unlock()
 	if _, open := l.conns[c]; open {
 		delete(l.conns, c)
+		l.open.Add(-1)
 		l.quotas.connections.release(c.client, 1)
 	}
 }
