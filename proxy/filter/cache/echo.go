@@ -59,24 +59,32 @@ func shows(text, name, value string) bool {
 	for item := range strings.SplitSeq(value, ",") {
 		item = strings.TrimSpace(item)
 		isTelling := len(item) >= minEcho && !slices.Contains(commonItems, item) || item != "" && (name == "User-Agent" || name == "Referer")
-		if !isTelling || !strings.Contains(text, plainPart(item)) {
+		if !isTelling {
 			continue
 		}
-		if containsAny(text, slices.Compact([]string{item, html.EscapeString(item), strings.ReplaceAll(item, "/", `\/`), url.QueryEscape(item)})...) {
-			return true
+		for _, form := range slices.Compact([]string{item, html.EscapeString(item), strings.ReplaceAll(item, "/", `\/`), url.QueryEscape(item)}) {
+			if strings.Contains(text, rareEnd(form)) && strings.Contains(text, form) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// plainPart returns the longest word of an item. No escape changes it, so one search may rule out all of the item's forms.
-func plainPart(item string) (longest string) {
-	for word := range strings.FieldsFuncSeq(item, func(c rune) bool { return !isLetter(c) }) {
-		if len(word) > len(longest) {
-			longest = word
+// byFrequency lists the bytes that pages are full of, from the rarest to the most common.
+const byFrequency = `qzjx%;210ACS_:kwvy-.b=gfumphc"/dl<>rsnioate `
+
+// rareEnd returns the end of a text from its rarest byte: "+xml" for "application/xhtml+xml". A search stops wherever
+// the page has the first byte that it looks for, so this rules a page out several times sooner.
+func rareEnd(text string) string {
+	const minLength = 4
+	start := 0
+	for i := 1; i <= len(text)-minLength; i++ {
+		if strings.IndexByte(byFrequency, text[i]) < strings.IndexByte(byFrequency, text[start]) {
+			start = i
 		}
 	}
-	return longest
+	return text[start:]
 }
 
 func isLetter(c rune) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }

@@ -83,21 +83,23 @@ func (j *json) readMark(mark string) {
 	}
 }
 
+// stringEnd returns the index of the first quote that is not escaped, or -1.
 func (j *json) stringEnd(piece []byte) int {
-	i := 0
+	start := 0
 	if j.escaped {
-		i++
+		start++
 	}
-	for ; i < len(piece) && piece[i] != '"'; i++ {
-		if piece[i] == '\\' {
-			i++
+	for {
+		text, quote := cutAt(piece[start:], bytes.IndexByte(piece[start:], '"'))
+		j.escaped = (len(text)-len(bytes.TrimRight(text, `\`)))%2 == 1
+		switch start += len(text); {
+		case quote == nil:
+			return -1
+		case !j.escaped:
+			return start
 		}
+		start++
 	}
-	j.escaped = i > len(piece)
-	if i >= len(piece) {
-		return -1
-	}
-	return i
 }
 
 // xml reads each tag, with the text after it, as a field. The element's name is the field's.
