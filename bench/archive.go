@@ -5,12 +5,8 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 )
 
@@ -49,37 +45,4 @@ func writeArchive(dir string, size int) error {
 		}
 	}
 	return errors.Join(packed.Close(), file.Close(), writeFile(dir, "waypost.toml", `rule = [{ from = "/wiki/*", archive = "site.wacz" }]`))
-}
-
-// timeArchives times the load of an archive, which is all that explain has to do, and freeze against wget.
-func timeArchives(dir string) ([][]string, error) {
-	const urls, pages = 1_000_000, 2000
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		page, _ := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/")) // the top is page 0
-		w.Header().Set("Content-Type", "text/html")
-		for next := 10*page + 1; next <= 10*page+10 && next < pages; next++ {
-			fmt.Fprintf(w, `<a href="/%d">Page</a>`, next)
-		}
-		_, _ = io.WriteString(w, strings.Repeat("<p>Some words of an old page, and <a href='/'>the way home</a>.</p>\n", 300))
-	}))
-	defer site.Close()
-	writeRule := func(dir string, _ int) error {
-		return writeFile(dir, "waypost.toml", fmt.Sprintf(`rule = [{ from = "/*", proxy = %q }]`, site.URL))
-	}
-	table := [][]string{{"Job", "Input", "Time", "Peak memory"}}
-	for _, row := range []struct {
-		title, program string
-		tool
-	}{
-		{"Load an archive", *binary, tool{"explain /wiki/Topic0/Page-0.html", "URLs", urls, writeArchive}},
-		{"`freeze`", *binary, tool{"freeze http://localhost/ --out site.wacz --rate 1e6", "pages of 20 KB", pages, writeRule}},
-		{"wget", "wget", tool{"--no-config --no-proxy -q -r -l inf -e robots=off --delete-after --warc-file=site " + site.URL, "pages of 20 KB", pages, writeRule}},
-	} {
-		took, megabytes, err := row.time(row.program, filepath.Join(dir, "tool"), row.size)
-		if err != nil {
-			return nil, err
-		}
-		table = append(table, []string{row.title, numbers.Sprintf("%d %s", row.size, row.unit), fmt.Sprintf("%.2f s", took.Seconds()), fmt.Sprintf("%d MB", megabytes)})
-	}
-	return table, nil
 }

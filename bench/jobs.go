@@ -237,7 +237,6 @@ var jobs = []job{
 		exchange: always(exchange{target: "/small", status: 200, length: len(smallBody)}),
 	},
 	{Name: "tools", title: "The offline tools, at a usual size and at ten times that", offline: timeTools},
-	{Name: "archive", title: "Load an archive of a million URLs, and freeze a site beside wget", offline: timeArchives},
 }
 
 // savedPageExchange is an editor's save of a page in which each link names the new address.

@@ -17,6 +17,7 @@ import (
 const (
 	startPatience = 3 * time.Minute
 	warmUp        = 500 * time.Millisecond
+	starts        = 5
 )
 
 // race is the outcome of one job.
@@ -121,12 +122,34 @@ func (r *runner) enter(ctx context.Context, p *peer, requests [][]byte) (entered
 		return false, err
 	}
 	r.client = client{job: s.job, address: s.Address, requests: requests, status: s.exchange(0).status}
+	// One start can take twice as long as the next, so a job that reports it takes the median.
+	times := make([]time.Duration, 1)
+	if s.startUp {
+		times = make([]time.Duration, starts)
+	}
+	for i := range times {
+		r.process.stop()
+		if times[i], err = r.start(ctx); err != nil {
+			return false, err
+		}
+	}
+	slices.Sort(times)
+	r.ready = times[len(times)/2]
+	for n := 1; n < min(len(requests), 40) && err == nil; n++ {
+		err = r.client.check(n)
+	}
+	return true, err
+}
+
+// start returns how long the server took to give its first right answer.
+func (r *runner) start(ctx context.Context) (ready time.Duration, err error) {
+	s := &r.setting
 	cores, began := fmt.Sprint(serverCore), time.Now()
 	if s.Cores > 1 {
 		cores = fmt.Sprint(loadCore, ",", serverCore)
 	}
 	if r.process, err = start(s.Dir, cores, r.command...); err != nil {
-		return false, err
+		return 0, err
 	}
 	for err = r.firstCheck(); err != nil; err = r.firstCheck() {
 		select {
@@ -136,13 +159,9 @@ func (r *runner) enter(ctx context.Context, p *peer, requests [][]byte) (entered
 			}
 		case <-r.process.exited:
 		}
-		return false, fmt.Errorf("%w\n%s", err, r.process.output())
+		return 0, fmt.Errorf("%w\n%s", err, r.process.output())
 	}
-	r.ready = time.Since(began)
-	for n := 1; n < min(len(requests), 40) && err == nil; n++ {
-		err = r.client.check(n)
-	}
-	return true, err
+	return time.Since(began), nil
 }
 
 // connect opens the job's connections, unless they are open, and warms the server up.

@@ -60,6 +60,7 @@ var tools = []tool{
 			writeLines(dir+"/new.txt", size, func(out io.Writer, i int) { fmt.Fprintf(out, "/learn/%s/\n", words(i)) }))
 	}},
 	{"suggest --old old --new new", "pages of 300 words on each side", 2000, writeSites},
+	{"explain /wiki/Topic0/Page-0.html", "URLs in an archive, which it loads", 100_000, writeArchive},
 }
 
 // writeSites writes two folders whose pages share nine words in ten, and nothing of their names.
@@ -194,9 +195,4 @@ func (t *tool) measure(program, dir string, size int) (used usage, err error) {
 			return used, err
 		}
 	}
-}
-
-func (t *tool) time(program, dir string, size int) (took time.Duration, megabytes int, err error) {
-	used, err := t.measure(program, dir, size)
-	return used.wall, used.megabytes, err
 }
