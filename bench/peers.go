@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"embed"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -59,12 +60,14 @@ type setting struct {
 	Root, Variant bool
 }
 
+var errLeftOut = errors.New("-peers does not name it")
+
 func (p *peer) path() (string, error) {
 	if p.program == "" {
 		return *binary, nil
 	}
 	if p.program != *against && !regexp.MustCompile("(?i)"+*only).MatchString(p.name) {
-		return "", exec.ErrNotFound
+		return "", errLeftOut
 	}
 	return findProgram(p.program)
 }
