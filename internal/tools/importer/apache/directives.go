@@ -66,9 +66,13 @@ func (t *translation) readSetting(s *scope, d *directive) (func(*settings), erro
 		} else if !isWord(strings.ReplaceAll(first, ".", "")) || s.name != "" && phpGate.MatchString(first) {
 			return nil, errors.New("only a plain setting for a whole folder is translated")
 		}
+		value := d.arg(1)
+		if value == "none" {
+			value = ""
+		}
 		return func(v *settings) {
 			if name := d.arg(0); byAdmin(d) || !v.phpLocked[name] {
-				v.php[name], v.phpLocked[name] = map[bool]string{true: d.arg(1)}[d.arg(1) != "none"], byAdmin(d)
+				v.php[name], v.phpLocked[name] = value, byAdmin(d)
 			}
 		}, nil
 	case "errordocument":
@@ -84,7 +88,10 @@ func (t *translation) readSetting(s *scope, d *directive) (func(*settings), erro
 	case "removetype":
 		return eachExtension(0, func(v *settings, extension string) { delete(v.types, extension) }), nil
 	case "forcetype":
-		return func(v *settings) { v.forcedType = map[bool]string{true: d.arg(0)}[first != "none"] }, nil
+		if first == "none" {
+			return func(v *settings) { v.forcedType = "" }, nil
+		}
+		return func(v *settings) { v.forcedType = d.arg(0) }, nil
 	case "addcharset":
 		return eachExtension(1, func(v *settings, extension string) { v.charsets[extension] = first }), nil
 	case "adddefaultcharset":

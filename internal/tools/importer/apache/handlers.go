@@ -38,10 +38,18 @@ type handling struct {
 	unknown *directive
 }
 
+// usualHandler returns what runs scripts with an extension, where the configuration does not tell.
+func usualHandler(extension string) string {
+	if strings.HasPrefix(extension, "ph") {
+		return runsPHP
+	}
+	return runsCGI
+}
+
 func (h *handling) handler() string {
 	handler := cmp.Or(h.forced, h.added, h.aliased, h.forcedType, h.addedType, h.assumed, runsNothing)
 	if handler == runsFcgid {
-		handler = map[bool]string{true: runsPHP, false: runsCGI}[strings.HasPrefix(h.extension, "ph")]
+		handler = usualHandler(h.extension)
 	}
 	switch {
 	case handler == runsCGI && !h.options["execcgi"] && h.aliased == "":
@@ -112,8 +120,10 @@ func (t *translation) readHandling(s *scope, d *directive) (done bool, err error
 			}
 		})
 	}
-	// Scripts are given the type of their output, which does not stop them.
-	isOutputType := strings.HasPrefix(d.arg(0), "text/html")
+	handlerByType := handler
+	if strings.HasPrefix(d.arg(0), "text/html") {
+		handlerByType = "" // Scripts are given the type of their output, which does not stop them.
+	}
 	switch {
 	case strings.HasPrefix(d.name, "add") && serverParsed.MatchString(strings.ToLower(d.arg(0))):
 	case d.name == "sethandler":
@@ -123,7 +133,12 @@ func (t *translation) readHandling(s *scope, d *directive) (done bool, err error
 		change(func(h *handling) { h.forced, h.assumed = handler, "" })
 		return true, unknown
 	case d.name == "addhandler", d.name == "addtype" && unknown != nil:
-		forExtensions(1, func(h *handling) { h.added, h.unknown = handler, map[bool]*directive{true: d}[unknown != nil] })
+		forExtensions(1, func(h *handling) {
+			h.added, h.unknown = handler, nil
+			if unknown != nil {
+				h.unknown = d
+			}
+		})
 		return true, err
 	case d.name == "removehandler":
 		forExtensions(0, func(h *handling) { h.added, h.assumed = "", "" })
@@ -131,10 +146,10 @@ func (t *translation) readHandling(s *scope, d *directive) (done bool, err error
 	case d.name == "removetype":
 		forExtensions(0, func(h *handling) { h.addedType, h.assumed = "", "" })
 	case d.name == "addtype":
-		forExtensions(1, func(h *handling) { h.addedType = map[bool]string{false: handler}[isOutputType] })
+		forExtensions(1, func(h *handling) { h.addedType = handlerByType })
 		return handler != runsNothing || err != nil, err
 	case d.name == "forcetype":
-		change(func(h *handling) { h.forcedType = map[bool]string{false: handler}[isOutputType] })
+		change(func(h *handling) { h.forcedType = handlerByType })
 		return handler != runsNothing, unknown
 	case d.name == "options":
 		options, _ := parseOptions(d) // Its fault is listed with the other options.
@@ -264,7 +279,7 @@ func (s *site) guardScripts(m *mount, regions []region) {
 
 // mayStop reports whether the section stops some scripts with an extension, and not all of them.
 func (r region) mayStop(extension string) bool {
-	h := handling{extension: extension, assumed: map[bool]string{true: runsPHP, false: runsCGI}[strings.HasPrefix(extension, "ph")], options: map[string]bool{"execcgi": true}}
+	h := handling{extension: extension, assumed: usualHandler(extension), options: map[string]bool{"execcgi": true}}
 	for _, change := range r.handling {
 		change(&h)
 	}

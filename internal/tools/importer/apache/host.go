@@ -114,7 +114,10 @@ func (h *host) sharesPort(other *host) bool {
 func (h *host) spell(name string, rivals, all []*host) []string {
 	site := name
 	if slices.ContainsFunc(rivals, func(other *host) bool { return other.secure != h.secure }) {
-		site = map[bool]string{false: "http://", true: "https://"}[h.secure] + name
+		site = "http://" + name
+		if h.secure {
+			site = "https://" + name
+		}
 	}
 	// A host on a port of its own is often meant for insiders alone.
 	isApart := !slices.ContainsFunc(h.ports, isUsualPort) && slices.ContainsFunc(all, func(other *host) bool { return !other.sharesPort(h) })

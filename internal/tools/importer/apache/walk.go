@@ -20,7 +20,10 @@ func (s *site) walk(m *mount) {
 	sections, accessFile := s.regions(m), cmp.Or(s.accessFile, ".htaccess")
 	// read takes the overrides from the last section that holds the file.
 	read := func(name, url string, holdsFile func(region) bool) {
-		overrides := map[bool][]string{true: {"all"}}[s.standalone]
+		var overrides []string
+		if s.standalone {
+			overrides = []string{"all"}
+		}
 		for _, r := range sections {
 			if r.fromAccessFile && r.at.File == name {
 				return // another mount holds this folder too

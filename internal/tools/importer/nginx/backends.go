@@ -94,7 +94,10 @@ func (s *scope) addProxy(at rules.Source, scheme, host string, uri symbolic.Valu
 	if strings.HasPrefix(host, "unix:") {
 		host = "localhost"
 	}
-	prefix := map[bool]string{true: "uwsgi_", false: "proxy_"}[scheme == "uwsgi"]
+	prefix := "proxy_"
+	if scheme == "uwsgi" {
+		prefix = "uwsgi_"
+	}
 	s.fromBackend(&rule, prefix)
 	rule.Backend, rule.Links = s.backendSettings(scheme, prefix), new(false) // nginx leaves bodies alone.
 	if strings.HasPrefix(scheme, "http") {

@@ -218,7 +218,10 @@ func redirectStatus(errorPage *directive) int {
 func errorJump(block *directive, status int) *jump {
 	for _, d := range block.inherited("error_page") {
 		if to := d.args[len(d.args)-1]; slices.Contains(d.args, strconv.Itoa(status)) {
-			return map[bool]*jump{true: {d, to}}[changesStatus(d)]
+			if !changesStatus(d) {
+				return nil
+			}
+			return &jump{d, to}
 		}
 	}
 	return nil

@@ -120,7 +120,10 @@ func (s *scope) headers(status int, mediaType string) (rule *rules.Rule, depends
 
 // maxBody returns the limit on a request's body. nginx has one of 1 MB, but a part of a configuration does not show that.
 func (s *scope) maxBody() *rules.Size {
-	text := strings.ToUpper(cmp.Or(s.block.setting("client_max_body_size").arg(0), map[bool]string{true: "1m"}[s.whole]))
+	text := strings.ToUpper(s.block.setting("client_max_body_size").arg(0))
+	if text == "" && s.whole {
+		text = "1M"
+	}
 	size := new(rules.Size)
 	if size.UnmarshalText([]byte(text+"B")) != nil {
 		return nil
