@@ -1,5 +1,5 @@
 # kubectl create secret generic waypost-storage --from-literal=password="$(openssl rand -hex 24)"
-# kubectl apply --kustomize deploy/kubernetes
+# kubectl apply --server-side --force-conflicts --kustomize deploy/kubernetes
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

@@ -89,11 +89,16 @@ func TestKubernetesAdmitsTheManifests(t *testing.T) {
 	c := startCluster(t)
 	manual := readFromCheckout(t, "docs/install.md")
 	c.kubectl(strings.Fields(firstGroup(t, `kubectl (create secret \S+ \S+ --from-literal=\w+=)`, manual) + "any")...)
-	folder := firstGroup(t, `kubectl apply --kustomize (\S+)`, manual)
+	apply := strings.Fields(firstGroup(t, `(?m)^kubectl (apply .*)`, manual))
+	folder := apply[len(apply)-1]
 	if err := os.CopyFS(c.site.Path(folder), os.DirFS(filepath.Join(testkit.Root(), folder))); err != nil {
 		t.Fatal(err)
 	}
-	c.kubectl("apply", "--validate=strict", "--kustomize", folder)
+	// The manual promises room for 1 MB. A client-side apply copies the ConfigMap into an annotation, which holds 256 KB.
+	config := filepath.Join(folder, "waypost.toml")
+	c.site.Write(config, readFromCheckout(t, config)+strings.Repeat("# as long as a map\n", 50_000))
+	c.kubectl(append(apply, "--validate=strict")...)
+	c.kubectl(apply...) // Each change repeats it.
 
 	pods := map[string]kubePod{}
 	testkit.Eventually(t, "three replicas and one Valkey to be admitted", func() bool {
