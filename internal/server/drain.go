@@ -14,8 +14,8 @@ const (
 	// keepAliveGrace is how long a retired front leaves idle connections open. Closing one at once could lose a request
 	// that is on its way. A busy client asks again within this time, and the answer tells it to reconnect.
 	keepAliveGrace = 500 * time.Millisecond
-	// firstRequestGrace is how long it waits for the first request of a new connection.
-	firstRequestGrace = 5 * time.Second
+	// requestGrace is how long it waits for the first request of a new connection, and for those that are yet to start.
+	requestGrace = 5 * time.Second
 	// abortTimeout is how long cancelled handlers get to end their programs and write their log lines.
 	abortTimeout = 3 * time.Second
 )
@@ -84,8 +84,8 @@ func (s *server) retireFront(sock *socket) {
 		defer s.fronts.Delete(f)
 		empty := func() bool { return f.listener.Open() == 0 }
 		waitUntil(s.requests, keepAliveGrace, empty)
-		// Shutdown would drop a request that arrives after it began, and does not wait for upgraded connections.
-		waitUntil(s.requests, firstRequestGrace-keepAliveGrace, func() bool { return !f.listener.AwaitsFirstRequest() })
+		// Shutdown would drop a request that starts after it began, and does not wait for upgraded connections.
+		waitUntil(s.requests, requestGrace-keepAliveGrace, func() bool { return !f.listener.AwaitsRequest() })
 		_ = f.http.Shutdown(s.requests) // It fails only when time has run out, which drain reports.
 		waitUntil(s.requests, forever, empty)
 	})

@@ -32,7 +32,7 @@ type conn struct {
 	alive    context.Context
 	markDead context.CancelFunc
 
-	used     atomic.Bool  // a request has arrived
+	version  atomic.Int32 // the major HTTP version, or 0 before the first request
 	handlers atomic.Int32 // how many are running
 	sent     atomic.Int64 // bytes that the socket has taken
 
@@ -57,7 +57,7 @@ func newConn(tcp *net.TCPConn, listener *Listener, client netip.Addr) *conn {
 }
 
 func (c *conn) serve(handler http.Handler, w http.ResponseWriter, r *http.Request) {
-	c.used.Store(true)
+	c.version.Store(int32(r.ProtoMajor))
 	c.handlers.Add(1)
 	defer c.handlers.Add(-1)
 	if r.ProtoMajor > 1 {
@@ -96,6 +96,15 @@ func (c *conn) countHead(n int) bool {
 	}
 	c.headBytes += n
 	return true
+}
+
+// awaitsRequest reports whether the connection is new, or has read bytes of an HTTP/1 request that no handler has yet.
+// HTTP/2 also sends bytes while it is idle, and tells its clients which requests to repeat.
+func (c *conn) awaitsRequest() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	version := c.version.Load()
+	return version == 0 || version == 1 && c.headBytes > 0 && c.handlers.Load() == 0
 }
 
 func (c *conn) releaseHead() {

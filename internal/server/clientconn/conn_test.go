@@ -156,3 +156,23 @@ func TestAnotherListenerTakesOverTheSocket(t *testing.T) {
 	defer must(net.Dial("tcp", first.Addr().String())).Close()
 	must(Listen(first.socket, time.Minute, first.quotas).Accept()).Close()
 }
+
+// net/http takes such a connection for idle, as it does one whose request waits in sockio.Pace.
+func TestARequestIsAwaitedFromItsFirstByte(t *testing.T) {
+	for major, want := range map[int]bool{1: true, 2: false} {
+		server, client := pair(t, time.Minute)
+		listener := server.listener
+		request := httptest.NewRequest(http.MethodGet, "/", nil)
+		request.ProtoMajor = major
+		before := listener.AwaitsRequest()
+		server.serve(http.NotFoundHandler(), httptest.NewRecorder(), request)
+		if !before || listener.AwaitsRequest() {
+			t.Errorf("HTTP/%d: only a new connection should await a request", major)
+		}
+		must(client.Write([]byte("G")))
+		must(server.Read(make([]byte, 1)))
+		if got := listener.AwaitsRequest(); got != want {
+			t.Errorf("HTTP/%d: after one more byte, awaited is %t", major, got)
+		}
+	}
+}

@@ -131,10 +131,9 @@ func (l *Listener) Close() error {
 // Open returns the number of open connections, upgraded ones included.
 func (l *Listener) Open() int { return int(l.open.Load()) }
 
-// AwaitsFirstRequest reports whether any connection has yet to send a request.
-func (l *Listener) AwaitsFirstRequest() bool {
-	return slices.ContainsFunc(l.list(), func(c *conn) bool { return !c.used.Load() })
-}
+// AwaitsRequest reports whether any connection has yet to send its first request, or has one that has not started:
+// its head is not whole, or it waits in sockio.Pace.
+func (l *Listener) AwaitsRequest() bool { return slices.ContainsFunc(l.list(), (*conn).awaitsRequest) }
 
 // Abort resets every open connection, so that no cut response looks whole.
 func (l *Listener) Abort() {
