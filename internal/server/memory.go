@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"log/slog"
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -36,6 +37,10 @@ func tuneMemory(log zerolog.Logger) {
 	}
 	if os.Getenv("GOGC") == "" {
 		ballast = make([]byte, minGarbage)
+		// The ballast takes no pages, so it must not use up a limit. One of 32 MB would keep the collector running.
+		if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64-minGarbage {
+			debug.SetMemoryLimit(limit + minGarbage)
+		}
 		followHeap(0)
 	}
 }
@@ -48,7 +53,7 @@ func followHeap(percent int) {
 		percent = next
 		debug.SetGCPercent(percent)
 	}
-	runtime.AddCleanup(new(*byte), followHeap, percent)
+	runtime.AddCleanup(new(*byte), followHeap, percent) // Nothing refers to the new object, so the next collection frees it.
 }
 
 // gcPercent allows garbage only for the memory that the collector must scan, which maps, cached pages and the buffers of

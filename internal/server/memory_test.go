@@ -2,6 +2,7 @@ package server
 
 import (
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"testing"
 	"time"
@@ -26,5 +27,15 @@ func TestASmallHeapHasRoomForGarbageAndALargeMapIsNotDoubled(t *testing.T) {
 			}
 		}
 		runtime.KeepAlive(rows)
+	}
+}
+
+func TestTheBallastTakesNothingFromALimit(t *testing.T) {
+	t.Setenv("GOGC", "")
+	t.Setenv("GOMEMLIMIT", "32MiB")
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(32 << 20)) // as the runtime does when it starts
+	tuneMemory(zerolog.Nop())
+	if left := debug.SetMemoryLimit(-1) - int64(len(ballast)); left != 32<<20 {
+		t.Errorf("%d MB of 32 are left for use", left>>20)
 	}
 }
