@@ -81,6 +81,9 @@ func (c *Coding) Weight(accepted string) float64 {
 			others = weight
 		}
 	}
+	if c != Gzip {
+		return others / 2 // The scripts that send "*" can seldom read more than gzip.
+	}
 	return others
 }
 
