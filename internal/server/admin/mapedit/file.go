@@ -171,7 +171,12 @@ func (m Map) read(path string, each func(Row)) error {
 
 // rows calls each with every row, and then with every removed one. They lack their IDs, which few of them need.
 func (f *file) rows(each func(Row)) error {
-	err := f.read(f.Path, func(row Row) { each(f.stamped(row)) })
+	err := f.read(f.Path, func(row Row) {
+		if stamped := f.stamped(row); !stamped.Removed() { // A row that was put back by hand may still say "removed".
+			row = stamped
+		}
+		each(row)
+	})
 	for i, start := range f.lineStarts {
 		if !strings.HasPrefix(strings.TrimPrefix(f.text[start:], `"`), "# "+removed) {
 			continue

@@ -238,3 +238,13 @@ func TestADraftMayDifferInOneRowOnly(t *testing.T) {
 		}
 	}
 }
+
+func TestARowThatWasPutBackByHandIsNotRemoved(t *testing.T) {
+	m := newMap(t, "from,to,status\n/a,/b,,\"# removed by ann at 2026-03-01T09:30:00Z was: /a,/b\"\n")
+	_, err := m.Save(Change{Op: Add, From: "/c", To: "/d"}, "bob", noCheck)
+	must(t, err)
+	_, err = m.Save(Change{Op: Edit, ID: m.idOf(t, "/a"), From: "/a", To: "/e"}, "bob", noCheck)
+	if must(t, err); m.says() != "/a>/e>0 /c>/d>0" {
+		t.Errorf("the map says %s", m.says())
+	}
+}
