@@ -99,15 +99,8 @@ func (r *Request) ForEditing() *Request {
 	if _, isEdited := r.Edits[name]; isEdited || accepted == "" {
 		return r
 	}
-	offer := coding.Offer(accepted)
-	if r.Edits == nil && offer == coding.Gzip.Name {
-		return r.WithEdits(offerGzip)
-	}
-	return r.WithEdits(http.Header{name: {offer}})
+	return r.WithEdits(http.Header{name: {coding.Offer(accepted)}})
 }
-
-// offerGzip is the usual request's Edits. All share it, so it is never changed.
-var offerGzip = http.Header{"Accept-Encoding": {coding.Gzip.Name}}
 
 // Original ends the Accept of a request that a moved page's script makes. The body is to stay as its source sent it,
 // since the script may save it again.
