@@ -2,10 +2,13 @@ package docroot
 
 import (
 	"bytes"
+	"hash/maphash"
 	"io"
 	"path"
 	"regexp"
 	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // plainExtensions say nothing of what a file holds, so its first bytes are looked at.
@@ -28,15 +31,32 @@ var publicKeyContent = regexp.MustCompile(`^PK\x03\x04|-----BEGIN (CERTIFICATE|X
 var (
 	// settingsName matches names that a server's settings share with those that a page loads. Translations have them too.
 	settingsName = regexp.MustCompile(`(?i)^(.*[-_.])?(config(uration)?|settings|parameters|context|database|db)([-_.].*)?\.(json|xml)$`)
-	translations = regexp.MustCompile(`(?i)/(locales?|i18n|l10n|lang(uage)?s?|translations?)/([^/]*/)?[^/]*$`)
+	translations = regexp.MustCompile(`(?i)/(locales?|i18n|l10n|lang(uage)?s?|translations?)/([^/]*/)?$`)
 	// filledSecret matches a password that has a value: in JSON, an element, an attribute, a connection string or a URL.
 	filledSecret = regexp.MustCompile(`(?i)(passw(or)?d|(\b|_|db)(pass|pwd)|secret(_?key)?)` +
 		`("\s*:\s*"[^"]|"\s+value\s*=\s*"[^"]|>\s*(<!\[CDATA\[)?[^<\s\]]|=["']?[^"'\s;&<])|://[^\s"'/:@]+:[^\s"'/@]+@`)
 )
 
+// searchedSettings has the result of filledSecret by a content's hash. A search of 64 KB takes ten milliseconds.
+var (
+	searchedSettings, _ = lru.New[uint64, bool](4096) // Only a size below 1 fails.
+	contentSeed         = maphash.MakeSeed()
+)
+
+func holdsSecret(content []byte) bool {
+	hash := maphash.Bytes(contentSeed, content)
+	found, known := searchedSettings.Get(hash)
+	if !known {
+		found = filledSecret.Match(content)
+		searchedSettings.Add(hash, found)
+	}
+	return found
+}
+
 // kindByContent decides what the name leaves open: "ca.pem" may be public, and "users.txt" may hold passwords.
-func kindByContent(n *node, byName string) string {
-	extension := Extension(n.name)
+// The folder is the file's, without those above the served one.
+func kindByContent(n *node, folder, name string) string {
+	byName, extension := privateKind(folder, name), Extension(n.name)
 	switch {
 	case byName == aKey && (extension == "pem" || extension == "key"), byName == "" && (extension == "crt" || extension == "cer"):
 		const most = 1 << 20 // A key may follow any number of certificates.
@@ -49,7 +69,7 @@ func kindByContent(n *node, byName string) string {
 			return ""
 		}
 	case byName == "" && (extension == "json" || extension == "xml") && settingsName.MatchString(n.name):
-		if !translations.MatchString(n.realPath) && filledSecret.Match(readStart(n, 64<<10)) {
+		if !translations.MatchString(folder) && holdsSecret(readStart(n, 64<<10)) {
 			return aSettingsFile
 		}
 	case byName == "" && extension == "war": // "shop.war" is a download, unless it has been unpacked as "shop"

@@ -122,7 +122,7 @@ func (w *walk) checkData(n *node) error {
 		if w.root.isFile() || w.isData(name) {
 			continue
 		}
-		if kind := kindByContent(n, privateKind(w.shorten(folder), name)); kind != "" {
+		if kind := kindByContent(n, w.shorten(folder), name); kind != "" {
 			return hidden(n.realPath, "looks like "+kind, showHint)
 		}
 	}

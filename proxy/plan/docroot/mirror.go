@@ -144,7 +144,7 @@ func (w *walk) checkSaved(n *node, folder, name string) error {
 		return hidden(n.realPath, "is a server-side source", showHint)
 	}
 	// The query of "get.php?file=shop.sql" tells what was saved, but not that of a wiki's "doku.php?id=apache.conf".
-	if kind := kindByContent(n, privateKind(folder, name)); kind != "" && !isHTML && !w.isData(name) {
+	if kind := kindByContent(n, folder, name); kind != "" && !isHTML && !w.isData(name) {
 		return hidden(n.realPath, "looks like "+kind, showHint)
 	}
 	if kind := kindOfContent(start); kind != "" {
