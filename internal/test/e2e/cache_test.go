@@ -148,6 +148,7 @@ func TestWhatTheCacheStores(t *testing.T) {
 		{"/?sid=12", "Dnt: 1", 1},
 		{"/a%3Fb;jsessionid=1F", "Dnt: 1", 2},
 		{"/?Link=%3C/a%3Fb%3Dc%26PHPSESSID%3D1f%3E", "Dnt: 1", 2},
+		{"/?Link=%3C/a%3Fb%3Dc%5Cu0026PHPSESSID%3D1f%3E", "Dnt: 1", 2},
 		{"/large", "Dnt: 1", 2},
 	} {
 		app.Get(c.target).Want(200)

@@ -99,7 +99,8 @@ func hasSession(text string) bool {
 			return strings.Contains(text, "/(S(")
 		}
 		lead := strings.TrimRightFunc(before, inName)
-		if lead == "" || strings.ContainsAny(lead[len(lead)-1:], "?&;") {
+		// JSON may have "&" escaped.
+		if lead == "" || strings.ContainsAny(lead[len(lead)-1:], "?&;") || strings.HasSuffix(lead, `\u0026`) {
 			value := after[:len(after)-len(strings.TrimLeftFunc(after, inValue))]
 			if value != "" && urltext.IsSession(before[len(lead):], value) {
 				return true
