@@ -26,7 +26,7 @@ const (
 
 // ballast counts as live memory, so the collector allows that much more garbage. Without it a heap of 3 MB is collected
 // dozens of times a second. Nothing writes to it, so the system gives it no pages.
-var ballast []byte //nolint:unused // it only has to be alive
+var ballast []byte
 
 // tuneMemory keeps the collector within a container's limit, and from running all the time on a small heap. GOGC and
 // GOMEMLIMIT, where they are set, are left in charge.
