@@ -36,7 +36,8 @@ func (s *decider) switchToHTTPS(d *Decision) {
 	ahead.request.Trace = s.request.Trace
 	ahead.anchorKnown, ahead.tester.influences = s.anchorKnown, s.tester.influences
 	ahead.decide(d)
-	if d.Action == Redirect && len(d.Guards) == 0 && len(d.Anchors) == 0 {
+	answersPreflight := d.Action == Respond && d.IsOldAddress()
+	if (d.Action == Redirect || answersPreflight) && len(d.Guards) == 0 && len(d.Anchors) == 0 {
 		if strings.HasPrefix(d.Location, "/") {
 			d.Location = secure.Origin() + d.Location
 		}

@@ -61,6 +61,16 @@ status   = 301
 	server.Get("http://example.com:8080/shop/cart").Want(301).WantHeader("Location", "https://example.com:8443/shop/cart")
 }
 
+func TestAnOldAddressWithACertificateAnswersAPlainPreflight(t *testing.T) {
+	t.Parallel()
+	site, _ := siteWithCertificate(t, tlsListeners+"[[rule]]\nfrom = 'example.com/app/*'\nwas = 'http://example.com/old/*'\nproxy = '"+requestReporter(t)+"'\n", "example.com")
+	server := site.Serve()
+	const origin, method = "Origin: http://other.example", "Access-Control-Request-Method: PUT"
+	server.Do("OPTIONS", "http://example.com/old/a", "", origin, method).Want(204).WantHeader("Access-Control-Allow-Methods", "PUT")
+	server.Do("PUT", "http://example.com/old/a", "x", origin).Want(308).WantHeader("Location", "https://example.com/app/a")
+	server.Do("OPTIONS", "http://example.com/app/a", "", origin, method).Want(308)
+}
+
 func TestHSTSAndAltSvcAreOnEveryResponseOverTLS(t *testing.T) {
 	t.Parallel()
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
