@@ -53,6 +53,23 @@ func TestFreezeStoresNoSessionThatLinksCarry(t *testing.T) {
 	server.Get("/end" + zeros).Want(200)
 }
 
+func TestFreezeDoesNotAskTheBackendForWaypostsOwnURLs(t *testing.T) {
+	t.Parallel()
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "_waypost") {
+			t.Errorf("the backend was asked for %s", r.URL)
+		}
+		fmt.Fprint(w, "<html>Hello")
+	}))
+	defer app.Close()
+	site := testkit.NewSite(t, "[[rule]]\nfrom = '/app/*'\nwas = 'http://old.example.org/*'\nproxy = '"+app.URL+"/*'",
+		testkit.Files{"urls.txt": "/app/_waypost.js?v=1\n/_waypost/callback\n/_waypost/sign-out\n/app/unlinked\n"})
+	wantRun(t, site.Run("freeze", "http://localhost/app/", "--out", "a.wacz", "--rate", "1000", "urls.txt"), 0)
+	if !strings.Contains(site.Read("a.wacz"), "/unlinked") {
+		t.Error("the archive lacks the listed page")
+	}
+}
+
 func TestFreezesScriptsAndTheFilesBesideThem(t *testing.T) {
 	t.Parallel()
 	const rule = "[[rule]]\nfrom = 'www.example.com/archive/app/*'\nwas = 'http://old.example.org/app/*'\n"

@@ -13,6 +13,8 @@ import (
 
 	"waypost/internal/redact"
 	"waypost/internal/urltext"
+	"waypost/proxy/guard/login"
+	"waypost/proxy/plan"
 	"waypost/urlmatch"
 )
 
@@ -98,6 +100,9 @@ func whyNotEvenNeeded(u *urlmatch.URL, idle int) Reason {
 // whyNotListed is lenient, since a list has an end, and tells what people did ask for.
 func whyNotListed(u *urlmatch.URL) Reason {
 	switch target := u.Target(); {
+	case strings.HasSuffix(u.Path, plan.ScriptName) || strings.HasSuffix(u.Path, login.CallbackPath) || strings.HasSuffix(u.Path, login.SignOutPath):
+		// Waypost answers these itself, so its log has them.
+		return otherRule
 	case strings.Contains(target, redact.Mark) || redact.URL(target) != target:
 		return secret
 	case whyNoContent(u) == action:
