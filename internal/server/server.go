@@ -103,7 +103,7 @@ func newServer(options Options) *server {
 	s.admin = admin.New(admin.Server{
 		Handler:      s.handler,
 		Certificates: s.certs.Certificates,
-		Ready:        s.ready.Load,
+		Ready:        func() bool { return s.ready.Load() && s.certs.Ready() },
 		Reload:       s.reload,
 		Try:          s.open,
 		Log:          s.log.Logger,

@@ -9,6 +9,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/certmagic"
@@ -56,7 +57,9 @@ type acmeManager struct {
 	// restored ends once what was in storage at the start is in memory.
 	restored     context.Context
 	markRestored context.CancelFunc
-	pace         *rate.Limiter
+	// hasReadStorage stays false where restored ended because storage failed or was slow.
+	hasReadStorage atomic.Bool
+	pace           *rate.Limiter
 	// onDemand counts all names that handshakes add, and listedOnDemand those that no wildcard stands for.
 	onDemand, listedOnDemand *rate.Limiter
 	refusals                 rate.Sometimes

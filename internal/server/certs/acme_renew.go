@@ -3,6 +3,8 @@ package certs
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -16,15 +18,14 @@ const checksPerLifetime = 30
 
 // renew has certmagic renew what is due, and picks up what other instances have ordered.
 func (a *acmeManager) renew() {
-	a.restore()
-	a.markRestored()
+	a.restoreAtStart()
 	for {
 		select {
 		case <-a.ctx.Done():
 			return
 		case <-a.checkNow:
 		case <-time.After(a.checkInterval()):
-			a.restore()
+			_, _ = a.restore() // From here on, a storage that fails is reported by the names that need it.
 		}
 		if err := a.cache.RenewManagedCertificates(a.ctx); err != nil {
 			a.log.Error().Err(err).Msg("cannot renew certificates")
@@ -88,28 +89,48 @@ func (a *acmeManager) hold(managed *managedName, cached *tls.Certificate) {
 	}
 }
 
-// restore loads the stored certificates of names that would otherwise wait for a handshake, and waits a while for them.
-func (a *acmeManager) restore() {
-	// A storage that fails is reported by the names that need it.
-	folders, _ := a.storage.List(a.ctx, certmagic.StorageKeys.CertsPrefix(a.issuerKey), false)
-	var attempts []chan struct{}
-	a.mu.Lock()
-	for _, folder := range folders {
-		name := strings.Replace(path.Base(folder), "wildcard_.", "*.", 1)
-		if a.names[name] == nil && a.mayOrder(name) {
-			a.attempt(a.track(name))
-		}
-		if managed := a.names[name]; managed != nil && managed.done != nil {
-			attempts = append(attempts, managed.done)
-		}
+// restoreAtStart tries until storage answers, and waits a while for its certificates.
+func (a *acmeManager) restoreAtStart() {
+	defer a.markRestored()
+	attempts, err := a.restore()
+	if err != nil && a.ctx.Err() == nil {
+		a.markRestored()
+		a.log.Error().Err(err).Msg("cannot read the stored certificates; trying again")
 	}
-	a.mu.Unlock()
+	for err != nil && sleep(a.ctx, firstRetry) {
+		attempts, err = a.restore()
+	}
+	wait, cancel := context.WithTimeout(a.ctx, restoreWait)
+	defer cancel()
 	for _, done := range attempts {
 		select {
 		case <-done:
-		case <-a.restored.Done():
+		case <-wait.Done():
 		}
 	}
+	a.hasReadStorage.Store(err == nil)
+}
+
+// restore starts to load the stored certificates that would otherwise wait for a handshake, or for their next try.
+func (a *acmeManager) restore() (attempts []chan struct{}, err error) {
+	folders, err := a.storage.List(a.ctx, certmagic.StorageKeys.CertsPrefix(a.issuerKey), false)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, folder := range folders {
+		name := strings.Replace(path.Base(folder), "wildcard_.", "*.", 1)
+		if (a.names[name] == nil || !a.hasReadStorage.Load()) && a.mayOrder(name) {
+			managed := a.track(name)
+			managed.retryAt = time.Time{}
+			a.attempt(managed)
+			if managed.done != nil {
+				attempts = append(attempts, managed.done)
+			}
+		}
+	}
+	return attempts, nil
 }
 
 // scheduleRenewal checks more often if a new certificate is short-lived, and at once if it is due. The caller holds mu.

@@ -32,6 +32,7 @@ type Manager struct {
 	log       zerolog.Logger
 	tlsConfig *tls.Config
 	current   atomic.Pointer[Prepared]
+	wasReady  atomic.Bool
 }
 
 // Prepared is a configuration whose files have been read. Until it is used it holds nothing that needs closing.
@@ -136,6 +137,17 @@ func (p *Prepared) retire(next *Prepared) {
 	if p.store != next.store {
 		p.store.close()
 	}
+}
+
+// Ready reports whether the stored certificates have been read. It then stays true, since they serve on without storage.
+func (m *Manager) Ready() bool {
+	if acme := m.current.Load().acme; acme != nil && !m.wasReady.Load() {
+		if <-acme.restored.Done(); !acme.hasReadStorage.Load() {
+			return false
+		}
+	}
+	m.wasReady.Store(true)
+	return true
 }
 
 // HasCertificate reports whether a host has a certificate from ACME or a file. One that has expired still counts,

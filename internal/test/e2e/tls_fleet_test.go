@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -43,7 +44,7 @@ func newFleet(t *testing.T, door func(f *fleet, w http.ResponseWriter, r *http.R
 }
 
 func (f *fleet) serve(i int, rest string) *testkit.Server {
-	f.sites[i].Configure(acmeConfig(f.ca) + fmt.Sprintf("storage = \"redis://:%s@127.0.0.1:%d\"\n", fleetPassword, f.port) + rest)
+	f.sites[i].Configure(acmeConfigWithAdmin(f.ca) + fmt.Sprintf("storage = \"redis://:%s@127.0.0.1:%d\"\n", fleetPassword, f.port) + rest)
 	return f.sites[i].Serve()
 }
 
@@ -147,4 +148,25 @@ func TestAFleetMemberWaitsForItsStore(t *testing.T) {
 	certtest.StartRedis(t, f.port, fleetPassword)
 	server.WaitLog("got a certificate")
 	servedCertificate(t, f.sites[0], f.ca.RootPEM, "example.com")
+}
+
+func TestAFleetMemberIsNotReadyUntilItHasReadItsStore(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, func(f *fleet, w http.ResponseWriter, r *http.Request) { f.forward(0, w, r) })
+	rest := `challenges = "http-01"` + greetingRules("example.com", "*.example.org")
+	running := f.serve(0, rest)
+	adminGet(t, running, "/readyz").Want(200)
+	servedCertificate(t, f.sites[0], f.ca.RootPEM, "example.com")
+	servedCertificate(t, f.sites[0], f.ca.RootPEM, "late.example.org")
+
+	f.redis.Signal(syscall.SIGSTOP)
+	fresh := f.serve(1, rest)
+	fresh.WaitLog("cannot read the stored certificates")
+	adminGet(t, fresh, "/readyz").Want(503)
+	adminGet(t, running, "/readyz").Want(200)
+
+	f.redis.Signal(syscall.SIGCONT)
+	testkit.Eventually(t, "readiness", func() bool { return adminGet(t, fresh, "/readyz").StatusCode == http.StatusOK })
+	fresh.Get("http://example.com/").Want(301)
+	fresh.Get("http://late.example.org/").Want(301)
 }
