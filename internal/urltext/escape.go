@@ -128,17 +128,19 @@ func Unescape(text string) string {
 	if strings.IndexByte(text, '%') < 0 {
 		return text
 	}
-	out := make([]byte, 0, len(text))
-	for i := 0; i < len(text); i++ {
-		c, ok := EscapeAt(text, i)
-		if ok {
-			i += 2
-		} else {
-			c = text[i]
+	var out strings.Builder
+	out.Grow(len(text))
+	for i := strings.IndexByte(text, '%'); i >= 0; i = strings.IndexByte(text, '%') {
+		c, length := byte('%'), 1
+		if escaped, ok := EscapeAt(text, i); ok {
+			c, length = escaped, 3
 		}
-		out = append(out, c)
+		out.WriteString(text[:i])
+		out.WriteByte(c)
+		text = text[i+length:]
 	}
-	return string(out)
+	out.WriteString(text)
+	return out.String()
 }
 
 // EscapeURL escapes the spaces, controls and letters of a URL that was written readably. Its escapes stay as they are.

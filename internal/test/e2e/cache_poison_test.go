@@ -2,10 +2,14 @@ package e2e
 
 import (
 	"fmt"
+	"html"
 	"net/http"
+	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"text/template"
 	"time"
 
 	"waypost/internal/test/testkit"
@@ -68,6 +72,33 @@ func TestOneClientCannotSpoilAPage(t *testing.T) {
 	app.Get("/renewed")
 	app.Get("/renewed", "Referer: https://evil.example/").WantHeader("Link", "<https://evil.example/>")
 	app.Get("/renewed").WantHeader("Link", "")
+}
+
+func TestAHeaderIsFoundInAPageHoweverItIsEscaped(t *testing.T) {
+	each := func(format string) func(string) string {
+		return func(text string) string {
+			return regexp.MustCompile(`\W`).ReplaceAllStringFunc(text, func(c string) string { return fmt.Sprintf(format, c[0]) })
+		}
+	}
+	escapes := []func(string) string{
+		strings.Clone, html.EscapeString, url.QueryEscape, url.PathEscape, template.JSEscapeString, strings.NewReplacer("/", `\/`).Replace,
+		each("%%%02x"), each("&#%d;"), each("&#x%X;"), each(`\u%04x`), each(`\x%02X`),
+	}
+	values := []string{"Referer: https://a.example/~ann/my%20list?q=a+b&copy=2", "User-Agent: Reader/1.0 (for Ann; a+b)"}
+	app := serveCached(t, "cache = '5m'", func(w http.ResponseWriter, r *http.Request) {
+		var escape int
+		var name string
+		_, _ = fmt.Sscanf(r.URL.Path, "/%d/%s", &escape, &name)
+		fmt.Fprintf(w, "You sent [%s]", escapes[escape](r.Header.Get(name)))
+	})
+	for escape := range escapes {
+		for _, header := range values {
+			name, _, _ := strings.Cut(header, ":")
+			path := fmt.Sprintf("/%d/%s", escape, name)
+			app.Get(path, header).Want(200, "nn")
+			app.Get(path, name+": other").Want(200, "[other]")
+		}
+	}
 }
 
 func TestWhichStaleCopiesStandIn(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"html"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -21,16 +20,17 @@ const maxDecoded = 8 << 20
 // "Back to <Referer>" is then kept for those who come from the same place, and one that shows an address for that client.
 func (v varies) withEchoes(text string, r *pipeline.Request) varies {
 	var echoed []string
+	unescaped := unescape(text)
 	for name := range r.Header {
 		// Other headers are in the key, and nothing is stored that was fetched with a client's conditions.
 		if !isRoutine(name) || slices.Contains(pipeline.ConditionHeaders, name) {
 			continue
 		}
-		if value := pipeline.Field(r.Header, name); isOdd(name, value) || shows(text, name, value) {
+		if value := pipeline.Field(r.Header, name); isOdd(name, value) || shows(text, unescaped, name, value) {
 			echoed = append(echoed, name)
 		}
 	}
-	if strings.Contains(text, r.Plan.Request.Client.String()) {
+	if client := r.Plan.Request.Client.String(); contains(text, client) || contains(unescaped, client) {
 		echoed = append(echoed, clientAddress)
 	}
 	return v.with(echoed, r)
@@ -51,8 +51,16 @@ const minEcho = 8
 
 var commonItems = []string{"text/html", "no-cache", "no-store", "max-age=0", "document", "navigate", "same-origin", "prefetch", `"Windows"`}
 
-// shows reports whether the text has an item of the value, as it is or escaped in a usual way.
-func shows(text, name, value string) bool {
+// unescape undoes the escapes of scripts, HTML and URLs, so that `\/`, `\u002f`, `\x2F`, "&#47;" and "%2F" all read "/".
+func unescape(text string) string {
+	text = strings.ReplaceAll(text, `\/`, "/")
+	text = strings.ReplaceAll(text, `\u00`, "%")
+	text = strings.ReplaceAll(text, `\x`, "%")
+	return urltext.Unescape(html.UnescapeString(text))
+}
+
+// shows reports whether the text has an item of the value, as it is or escaped.
+func shows(text, unescaped, name, value string) bool {
 	if name == "X-Request-Id" { // many repeat it as a matter of course
 		return false
 	}
@@ -62,13 +70,17 @@ func shows(text, name, value string) bool {
 		if !isTelling {
 			continue
 		}
-		for _, form := range slices.Compact([]string{item, html.EscapeString(item), strings.ReplaceAll(item, "/", `\/`), url.QueryEscape(item)}) {
-			if strings.Contains(text, rareEnd(form)) && strings.Contains(text, form) {
-				return true
-			}
+		// The item's own "%20" or "&copy" has been undone too, unless the page escaped it once more.
+		forms := []string{item, urltext.Unescape(item), html.UnescapeString(item), unescape(item), strings.ReplaceAll(item, " ", "+")}
+		if contains(text, item) || slices.ContainsFunc(slices.Compact(forms), func(form string) bool { return contains(unescaped, form) }) {
+			return true
 		}
 	}
 	return false
+}
+
+func contains(text, part string) bool {
+	return strings.Contains(text, rareEnd(part)) && strings.Contains(text, part)
 }
 
 // byFrequency lists the bytes that pages are full of, from the rarest to the most common.
