@@ -101,3 +101,28 @@ func TestCheckReadsTheAdminUsers(t *testing.T) {
 		t.Errorf("with the file: %+v", result)
 	}
 }
+
+func TestTheDashboardLetsGoOfAReplacedMap(t *testing.T) {
+	t.Parallel()
+	var rows strings.Builder
+	for i := range 100_000 {
+		fmt.Fprintf(&rows, "/old/%0100d,/new/%0100d\n", i, i)
+	}
+	server := testkit.Serve(t, "[[map]]\nfile = 'rows.csv'\n"+withAdmin, testkit.Files{"rows.csv": rows.String()})
+	heap := func() (bytes int) {
+		_, rest, _ := strings.Cut(adminGet(t, server, "/debug/pprof/heap?gc=1&debug=1").Text, "# HeapAlloc = ")
+		if _, err := fmt.Sscan(rest, &bytes); err != nil {
+			t.Fatal(err)
+		}
+		return bytes
+	}
+	server.Get("/missing").Want(404)
+	adminGet(t, server, "/dashboard/state.json").Want(200)
+	server.Get(fmt.Sprintf("/old/%0100d", 7)).Want(301)
+	before := heap()
+	server.Write("rows.csv", "/a,/b\n")
+	server.Reload()
+	if freed := before - heap(); freed < rows.Len()/2 {
+		t.Errorf("%d bytes were freed of a map of %d", freed, rows.Len())
+	}
+}

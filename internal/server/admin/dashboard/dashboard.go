@@ -83,6 +83,9 @@ func New(server Server) *Dashboard {
 func (d *Dashboard) Use(settings *Settings) {
 	d.settings.Store(settings)
 	d.stats.UseFile(settings.historyFile)
+	// Both would keep the table that was replaced in memory.
+	d.stats.Collect()
+	d.advice.clear()
 	if settings.historyFile != "" {
 		d.history.start(d.stats, d.server.Log)
 	}

@@ -68,7 +68,7 @@ type adviceCache struct {
 func (c *adviceCache) clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.until = time.Time{}
+	c.urls, c.routes = MissingURLs{}, nil
 }
 
 // missingURLs returns every URL that is counted, with advice. The caller must not change them.

@@ -99,6 +99,13 @@ func (s *Stats) Ignore(url string, yes bool) {
 	s.add(&Counts{Ignored: map[string]Choice{url: {yes, time.Now()}}})
 }
 
+// Collect moves what the counters hold into the totals.
+func (s *Stats) Collect() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.collect()
+}
+
 // collect empties the counters.
 func (s *Stats) collect() {
 	now := time.Now().Unix()
